@@ -1,0 +1,5 @@
+"""`python -m kernelgate`."""
+
+from kernelgate.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Checks of a kernel's results. docs/writing-cases.md describes them."""

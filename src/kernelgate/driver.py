@@ -1,0 +1,45 @@
+"""The few CUDA driver calls that the engine makes.
+
+They go through ctypes because cuda-bindings is among the pins under test.
+"""
+
+import ctypes
+import os
+
+LIBRARY = "libcuda.so.1"
+
+NOT_INITIALIZED = 3
+STUB_LIBRARY = 34
+NO_DEVICE = 100
+
+
+def loaded() -> ctypes.CDLL | None:
+    """The driver, if something in this process has loaded it already."""
+    try:
+        return ctypes.CDLL(LIBRARY, mode=os.RTLD_NOLOAD)
+    except OSError:
+        return None
+
+
+def describe(cuda: ctypes.CDLL, status: int) -> str:
+    """Such as `CUDA_ERROR_ILLEGAL_ADDRESS (700)`."""
+    name = ctypes.c_char_p()
+    cuda.cuGetErrorName(status, ctypes.byref(name))
+    return f"{(name.value or b'CUDA error').decode()} ({status})"
+
+
+def is_initialized() -> bool:
+    """If so, no fork of this process can use CUDA."""
+    cuda = loaded()
+    context = ctypes.c_void_p()
+    return cuda is not None and cuda.cuCtxGetCurrent(ctypes.byref(context)) != NOT_INITIALIZED
+
+
+def pending_error() -> str | None:
+    """Wait for the current context's kernels, and name its error. Never creates a context."""
+    cuda = loaded()
+    context = ctypes.c_void_p()
+    if cuda is None or cuda.cuCtxGetCurrent(ctypes.byref(context)) or not context.value:
+        return None
+    status = cuda.cuCtxSynchronize()
+    return describe(cuda, status) if status else None

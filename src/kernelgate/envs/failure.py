@@ -1,0 +1,34 @@
+"""An env that cannot be had, and the record that says so."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from kernelgate.outcomes import Outcome, Phase
+from kernelgate.provenance import describe_run
+from kernelgate.records import ROOT, Case, RecordWriter
+from kernelgate.records.scrub import scrub
+
+
+class EnvFailure(Exception):
+    """It goes into the record, as the outcome of every case."""
+
+    def __init__(self, outcome: Outcome, message: str) -> None:
+        super().__init__(message)
+        self.outcome = outcome
+
+
+def record_without_cases(
+    path: Path,
+    env: str,
+    arch: str | None,
+    failure: EnvFailure | None = None,
+    packages: Mapping[str, str] | None = None,
+) -> None:
+    """The record of a run that has not reached pytest, or never will."""
+    run = replace(describe_run(env, arch), toolchain=None, packages=packages or {})
+    with closing(RecordWriter(path, run)) as writer:
+        if failure:
+            message = scrub(str(failure), Path.cwd())
+            writer.add(Case(ROOT, failure.outcome, phase=Phase.IMPORT, message=message, scope=True))

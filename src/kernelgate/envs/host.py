@@ -1,0 +1,80 @@
+"""The Python whose torch every env shares: the machine's, or else one copy that we install."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from kernelgate import schema
+from kernelgate.envs import pip
+from kernelgate.envs.failure import EnvFailure
+from kernelgate.outcomes import Outcome
+
+# Runs in the other interpreter, and fails where that has no torch. Importing torch takes seconds.
+_PROBE = """
+import importlib.metadata as metadata, json, pathlib, runpy, sys
+assert sys.version_info >= (3, 11)
+built = runpy.run_path(str(metadata.distribution("torch").locate_file("torch/version.py")))
+print(json.dumps({
+    "python": sys.executable,
+    "python_version": sys.version,
+    "torch": built["__version__"],
+    "for_gpu": bool(built.get("cuda") or built.get("hip")),
+    "sites": [p for p in sys.path if p and any(pathlib.Path(p).glob("*.dist-info"))],
+}))
+"""
+
+
+@dataclass(frozen=True)
+class Host:
+    python: str
+    python_version: str
+    torch: str
+    for_gpu: bool
+    #: The folders that hold its packages.
+    sites: tuple[str, ...]
+
+
+def find_host(shared: Path, *, for_gpu: bool, say: Callable[[str], None]) -> Host:
+    """Next to a GPU, a CPU build of torch is of no use."""
+    for python in dict.fromkeys(_interpreters()):
+        if (host := _probe(python)) and (host.for_gpu or not for_gpu):
+            return host
+    folder = shared / f"torch-py{sys.version_info.major}.{sys.version_info.minor}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):
+        complete = folder / "complete"
+        host = _probe(str(folder / "venv/bin/python")) if complete.exists() else None
+        if host is None:
+            say("this machine has no torch to reuse; installing one copy for all envs")
+            complete.unlink(missing_ok=True)
+            interpreter = pip.make_venv(sys.executable, folder / "venv")
+            try:
+                pip.install(interpreter, "torch")
+            except EnvFailure as failure:
+                raise EnvFailure(Outcome.MACHINE_ERROR, str(failure)) from None
+            complete.touch()
+            host = _probe(str(interpreter))
+    if host is None or (for_gpu and not host.for_gpu):
+        raise EnvFailure(Outcome.MACHINE_ERROR, "the torch that pip installs cannot use the GPU")
+    return host
+
+
+def _interpreters() -> Iterator[str]:
+    yield sys.executable
+    for folder in os.get_exec_path():
+        if os.access(python := Path(folder, "python3"), os.X_OK):
+            yield str(python)
+
+
+def _probe(python: str) -> Host | None:
+    try:
+        done = subprocess.run([python, "-P", "-c", _PROBE], capture_output=True, timeout=60)
+        return schema.load(Host, json.loads(done.stdout))
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return None

@@ -1,0 +1,44 @@
+"""Checks, in a process of the env's own, that the version imported is the version pinned."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+
+from kernelgate import lifetime, schema
+from kernelgate.envs.failure import EnvFailure
+from kernelgate.outcomes import Outcome
+from kernelgate.records import Identity
+from kernelgate.toolchains import TOOLCHAINS
+
+DEADLINE = 180
+
+
+def verify(python: Sequence[str], environment: Mapping[str, str], pinned: Identity) -> None:
+    """`python` and `environment` are those that the cases get, so the same files are found."""
+    what = f"{pinned.name} {pinned}"
+    try:
+        done = subprocess.run(
+            [*python, "-m", __name__, pinned.name],
+            env=environment,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=DEADLINE,
+            preexec_fn=lifetime.die_with_parent,
+        )
+    except subprocess.TimeoutExpired:
+        raise EnvFailure(Outcome.HANG, f"{what} does not import within {DEADLINE} s") from None
+    if done.returncode < 0:
+        raise EnvFailure(Outcome.CRASH, f"importing {what} ends in signal {-done.returncode}")
+    answers = [line for line in done.stdout.splitlines() if line.startswith(f"{__name__} ")]
+    if not answers:
+        last = "\n".join(reversed(done.stderr.strip().splitlines()[-6:]))
+        raise EnvFailure(Outcome.IMPORT_ERROR, f"{what} does not import: {last}")
+    found = schema.load(Identity, json.loads(answers[-1].partition(" ")[2]))
+    if found != pinned:
+        raise EnvFailure(Outcome.IMPORT_ERROR, f"{what} is pinned, but {found} is imported")
+
+
+if __name__ == "__main__":
+    print(f"\n{__spec__.name}", json.dumps(schema.dump(TOOLCHAINS[sys.argv[1]].imported())))

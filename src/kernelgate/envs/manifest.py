@@ -1,0 +1,50 @@
+"""What a built env says of itself, to the next run and to the cases inside it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kernelgate import schema
+from kernelgate.outcomes import Outcome
+from kernelgate.records import Identity
+
+_FILE = "kernelgate-env.json"
+
+
+@dataclass(frozen=True)
+class Absence:
+    """Why a companion is not installed."""
+
+    outcome: Outcome
+    reason: str
+
+
+@dataclass(frozen=True)
+class Manifest:
+    env: str
+    toolchain: Identity
+    #: A digest of all that the env was built from.
+    recipe: str
+    absent: Mapping[str, Absence] = field(default_factory=dict)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether a new build could add nothing."""
+        return all(absence.outcome is Outcome.UNSUPPORTED for absence in self.absent.values())
+
+
+def aside_folder(prefix: Path, companion: str) -> Path:
+    """Where a companion lies that is kept off the import path."""
+    return prefix / "aside" / companion
+
+
+def read_manifest(prefix: Path) -> Manifest | None:
+    try:
+        return schema.load(Manifest, json.loads((prefix / _FILE).read_bytes()))
+    except (FileNotFoundError, ValueError):  # Not one of ours, or its build was interrupted.
+        return None
+
+
+def write_manifest(prefix: Path, manifest: Manifest) -> None:
+    (prefix / _FILE).write_text(json.dumps(schema.dump(manifest)))

@@ -1,0 +1,9 @@
+"""Errors that are reported in a line, without a traceback."""
+
+
+class InputError(Exception):
+    """A bad argument or an unreadable file. The commands exit with 2."""
+
+
+class MachineError(Exception):
+    """The machine's fault, which must not be blamed on a toolchain."""

@@ -1,0 +1,6 @@
+"""Can the pin move? A pure function of two records; docs/gate.md has the rules."""
+
+from kernelgate.gate.change import Change, classify
+from kernelgate.gate.verdict import Comparison, Difference, Verdict, compare
+
+__all__ = ["Change", "Comparison", "Difference", "Verdict", "classify", "compare"]

@@ -1,0 +1,35 @@
+"""What a pair of outcomes means for an upgrade."""
+
+from enum import StrEnum
+
+from kernelgate.outcomes import EVIDENCE, FAILURES, NO_ANSWER, SEVERE, Outcome
+
+
+class Change(StrEnum):
+    REGRESSION = "regression"
+    LOST_EVIDENCE = "lost evidence"
+    FIXED = "fixed"
+    IMPROVEMENT = "improvement"
+    #: A difference that neither holds nor favours the upgrade.
+    OTHER = "other"
+    UNCHANGED = "unchanged"
+
+
+def classify(baseline: Outcome | None, candidate: Outcome | None) -> Change:
+    """None stands for a case that is absent from that side's record."""
+    if baseline in NO_ANSWER or candidate in NO_ANSWER:
+        return Change.LOST_EVIDENCE
+    if baseline is candidate:
+        return Change.UNCHANGED
+    if baseline in EVIDENCE:
+        if candidate in FAILURES or candidate in (Outcome.FLAKY, Outcome.UNSUPPORTED):
+            return Change.REGRESSION
+        if candidate in EVIDENCE and EVIDENCE[candidate] > EVIDENCE[baseline]:
+            return Change.OTHER
+        return Change.LOST_EVIDENCE
+    if baseline in FAILURES and candidate in EVIDENCE:
+        return Change.FIXED
+    if baseline in SEVERE:
+        refused = candidate in (Outcome.COMPILE_ERROR, Outcome.UNSUPPORTED)
+        return Change.IMPROVEMENT if refused else Change.OTHER
+    return Change.REGRESSION if candidate in SEVERE else Change.OTHER

@@ -1,0 +1,63 @@
+"""Whether one run is green, and its closing summary."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from kernelgate.known_issues import KnownIssue, explain
+from kernelgate.outcomes import BUILT, EVIDENCE, RED, Outcome, Require
+from kernelgate.printable import printable
+from kernelgate.records import ROOT, Case, Record
+from kernelgate.records.mutants import Catch, judge
+from kernelgate.records.tally import tally
+
+#: The summary names this many failures.
+SHOWN = 10
+
+
+def unexplained(record: Record, issues: Sequence[KnownIssue]) -> list[Case]:
+    """The red cases that no known issue accounts for."""
+    red = (case for case in record.cases if case.outcome in RED)
+    return [case for case in red if not explain(issues, case, record.run.toolchain)]
+
+
+def shortfall(record: Record, require: Require) -> str | None:
+    """Why a run without a single failure is still not green."""
+    outcomes = {case.outcome for case in record.cases}
+    if not outcomes & EVIDENCE.keys():
+        return "no case passed or compiled"
+    if require is Require.RUN and not (record.run.arch and Outcome.PASSED in outcomes):
+        return "a run on a GPU is required, and no case passed on one"
+    if any(judge(mutant, record) is Catch.MISSED for mutant in record.mutants):
+        return "a planted fault was not caught"
+    if any(mutant.outcome is Outcome.NOT_RUN for mutant in record.mutants):
+        return "the run ended before its mutants"
+    return None
+
+
+def summary(record: Record, issues: Sequence[KnownIssue], require: Require) -> list[str]:
+    return [printable(line) for line in _lines(record, issues, require)]
+
+
+def _lines(record: Record, issues: Sequence[KnownIssue], require: Require) -> Iterator[str]:
+    run = record.run
+    failed = [case for case in unexplained(record, issues) if case.outcome is not Outcome.NOT_RUN]
+    for case in failed[:SHOWN]:
+        name = "the whole run" if case.id == ROOT else case.id
+        yield f"{case.outcome}: {name}: {case.headline[:200]}"
+    if len(failed) > SHOWN:
+        yield f"and {len(failed) - SHOWN} more in the record"
+    known = Counter(explain(issues, case, run.toolchain) for case in record.cases)
+    for issue in issues:
+        if known[issue]:
+            yield f"known issue ({known[issue]} {issue.outcome}): {issue.title}"
+        elif issue.fixed_in(record):
+            yield f"known issue fixed, it no longer reproduces: {issue.title}"
+    if catches := Counter(judge(mutant, record) for mutant in record.mutants):
+        yield "mutants (planted faults): " + "; ".join(f"{n} {c}" for c, n in catches.items())
+    if reason := shortfall(record, require):
+        yield f"not green: {reason}"
+    outcomes = {case.outcome for case in record.cases}
+    if outcomes & BUILT and Outcome.PASSED not in outcomes:
+        yield f"compiled, not run: there is {run.hardware} here, so no result was checked"
+    toolchain = f", {run.toolchain}" if run.toolchain else ""
+    yield f"{run.env}{toolchain}, {run.hardware}: {'; '.join(tally(record.cases)) or 'no cases'}"

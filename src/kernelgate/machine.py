@@ -1,0 +1,95 @@
+"""Which GPU this machine offers, and what follows for the target of a build."""
+
+import ctypes
+import functools
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from kernelgate import driver
+from kernelgate.errors import InputError, MachineError
+
+DEFAULT_ARCH = "sm_90a"
+
+_MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
+
+
+@dataclass(frozen=True)
+class Device:
+    model: str
+    arch: str
+
+
+@dataclass(frozen=True)
+class Target:
+    """What kernels are built for, and whether this machine can run them."""
+
+    arch: str
+    runs: bool
+
+    @property
+    def capability(self) -> int:
+        """90 for sm_90a."""
+        return int(self.arch.removeprefix("sm_").rstrip("a"))
+
+    @classmethod
+    def choose(cls, wanted: str | None, present: str | None) -> "Target":
+        arch = wanted or present or DEFAULT_ARCH
+        return cls(arch, runs=arch == present)
+
+
+def parse_arch(text: str) -> str:
+    """`sm_90` means `sm_90a`: kernels are built with all the instructions of their GPU."""
+    match = re.fullmatch(r"sm_?(\d{2,3})a?", text.strip().lower())
+    if not match:
+        raise InputError(f"{text!r} is not a GPU architecture; write it like sm_90a or sm_100a")
+    return _arch_name(int(match[1]))
+
+
+def _arch_name(capability: int) -> str:
+    return f"sm_{capability}{'a' if capability >= 90 else ''}"
+
+
+@functools.cache
+def find_device() -> Device | None:
+    """The first visible GPU. This initialises CUDA, so the caller cannot fork cases afterwards.
+
+    A driver that fails is a MachineError: a broken GPU runner must not pass as a CPU machine.
+    """
+    try:
+        cuda = ctypes.CDLL(driver.LIBRARY)
+    except OSError:
+        return None
+    device, name = ctypes.c_int(), ctypes.create_string_buffer(256)
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    status = (
+        cuda.cuInit(0)
+        or cuda.cuDeviceGet(ctypes.byref(device), 0)
+        or cuda.cuDeviceGetName(name, len(name), device)
+        or cuda.cuDeviceGetAttribute(ctypes.byref(major), _MAJOR, device)
+        or cuda.cuDeviceGetAttribute(ctypes.byref(minor), _MINOR, device)
+    )
+    if status in (driver.NO_DEVICE, driver.STUB_LIBRARY):
+        return None
+    if status:
+        raise MachineError(f"the CUDA driver does not start: {driver.describe(cuda, status)}")
+    return Device(name.value.decode(), _arch_name(10 * major.value + minor.value))
+
+
+def driver_version() -> str | None:
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+        return str(pynvml.nvmlSystemGetDriverVersion())
+    except pynvml.NVMLError:
+        return None
+
+
+def toolkit_version() -> str | None:
+    """That of the nvcc on the PATH."""
+    if not (nvcc := shutil.which("nvcc")):
+        return None
+    banner = subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout
+    return match[1] if (match := re.search(r"release [\d.]+, V([\d.]+)", banner)) else None

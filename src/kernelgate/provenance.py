@@ -1,0 +1,66 @@
+"""The first line of a record: where and on what a run is made."""
+
+import contextlib
+import os
+import platform
+import subprocess
+import sys
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from kernelgate import __version__, machine
+from kernelgate.errors import MachineError
+from kernelgate.records import Identity, Run
+from kernelgate.toolchains import TOOLCHAINS
+
+
+def describe_run(env: str, arch: str | None, toolchain: Identity | None = None) -> Run:
+    """Without a verified `toolchain`, the one that is installed is taken at its word."""
+    device = None
+    with contextlib.suppress(MachineError):
+        device = machine.find_device()
+    packages = installed_packages(sys.path)
+    return Run(
+        env=env,
+        started=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        version=__version__,
+        commit=_commit(),
+        python=platform.python_version(),
+        toolchain=toolchain or _only_toolchain(packages),
+        cuda_toolkit=machine.toolkit_version(),
+        driver=machine.driver_version() if device else None,
+        gpu=device.model if device else None,
+        arch=device.arch if device else None,
+        target=machine.Target.choose(arch, device.arch if device else None).arch,
+        packages=packages,
+    )
+
+
+def installed_packages(path: list[str]) -> dict[str, str]:
+    """Of two copies of a package, the one that is imported."""
+    packages: dict[str, str] = {}
+    for distribution in metadata.distributions(path=path):
+        fields = distribution.metadata
+        if fields and "Name" in fields and "Version" in fields:
+            packages.setdefault(canonicalize_name(fields["Name"]), fields["Version"])
+    return dict(sorted(packages.items()))
+
+
+def _only_toolchain(packages: Mapping[str, str]) -> Identity | None:
+    found = [t for t in TOOLCHAINS.values() if t.distribution in packages]
+    return Identity(found[0].name, packages[found[0].distribution]) if len(found) == 1 else None
+
+
+def _commit() -> str | None:
+    """The checkout's commit. An export without git can name it in KERNELGATE_COMMIT."""
+    source = Path(__file__).resolve().parents[1]
+    if source.name == "src" and (source.parent / ".git").exists():
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):
+            done = subprocess.run(command, cwd=source, capture_output=True, text=True, check=True)
+            return done.stdout.strip()
+    return os.environ.get("KERNELGATE_COMMIT")

@@ -1,0 +1,124 @@
+"""What a record holds."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+
+from kernelgate.outcomes import FAILURES, Outcome, Phase
+
+FORMAT = 1
+
+#: The id of the scope that holds every case: it fails when the env or the root conftest does.
+ROOT = "."
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The toolchain under test."""
+
+    name: str
+    version: str
+    #: Which build of the toolchain was imported, where one version has several.
+    libraries: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.version} ({self.libraries})" if self.libraries else self.version
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where and on what a run was made."""
+
+    env: str
+    started: str = ""
+    version: str | None = None
+    commit: str | None = None
+    python: str | None = None
+    toolchain: Identity | None = None
+    cuda_toolkit: str | None = None
+    driver: str | None = None
+    gpu: str | None = None
+    #: The GPU's architecture; None where there was no GPU.
+    arch: str | None = None
+    #: The architecture that cases were built for, unless they name their own.
+    target: str | None = None
+    packages: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def hardware(self) -> str:
+        """Where the cases ran, or that they did not."""
+        if self.arch and self.target in (None, self.arch):
+            return f"{self.gpu or 'GPU'} ({self.arch})"
+        return f"no GPU for {self.target}" if self.target else "no GPU"
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """Marks a case whose fault is planted."""
+
+    expects: Outcome
+    #: The id of the same case without the fault.
+    twin: str
+
+
+@dataclass(frozen=True)
+class Case:
+    """The result of a case, or of a scope: a module or folder that could not be collected."""
+
+    id: str
+    outcome: Outcome
+    target: str | None = None
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    phase: Phase | None = None
+    message: str = ""
+    signal: str | None = None
+    exit_code: int | None = None
+    bound_used: float | None = None
+    mutant: Mutant | None = None
+    #: What was changed on purpose to bring the toolchain's fault out.
+    provoked: str | None = None
+    scope: bool = False
+
+    @property
+    def headline(self) -> str:
+        return self.message.strip().partition("\n")[0]
+
+
+def enclosing(case_id: str) -> Iterator[str]:
+    """The ids of the scopes around a case, innermost first."""
+    path, *names = case_id.partition("[")[0].split("::")
+    for depth in reversed(range(len(names))):
+        yield "::".join([path, *names[:depth]])
+    yield from map(str, PurePosixPath(path).parents)
+
+
+@dataclass(frozen=True)
+class Record:
+    run: Run
+    #: Every planned case by id, mutants and scopes included; one without a result is `not-run`.
+    results: Mapping[str, Case]
+    #: The file ends in the middle of a line.
+    cut_off: bool = False
+
+    @property
+    def cases(self) -> list[Case]:
+        return [case for case in self.results.values() if not case.mutant]
+
+    @property
+    def mutants(self) -> list[Case]:
+        return [case for case in self.results.values() if case.mutant]
+
+    @property
+    def broken(self) -> Case | None:
+        """Why the env as a whole could not be installed or imported."""
+        root = self.results.get(ROOT)
+        return root if root and root.outcome in FAILURES else None
+
+    def find(self, case_id: str) -> Case | None:
+        """A case's own result, or else that of the scope that kept it from being collected."""
+        if case_id in self.results:
+            return self.results[case_id]
+        for scope_id in enclosing(case_id):
+            if (scope := self.results.get(scope_id)) and scope.scope:
+                return replace(scope, id=case_id, scope=False)
+        return None

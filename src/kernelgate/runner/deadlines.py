@@ -1,0 +1,46 @@
+"""The clock, which the supervisor keeps so that a stuck child cannot stop it."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from kernelgate.outcomes import Phase
+
+DEFAULT_DEADLINE = 60.0
+#: A phase without a deadline of its own gets this many times that of the launch.
+MULTIPLES = {Phase.IMPORT: 3, Phase.COMPILE: 10}
+LONGEST = 7 * 24 * 3600
+
+
+def parse_seconds(value: Any) -> float:
+    if not 0 < (seconds := float(value)) <= LONGEST:
+        raise ValueError(f"a deadline is above 0 and at most {LONGEST} seconds, not {value}")
+    return seconds
+
+
+class Clock:
+    """Adds up the time in each phase, so that a loop through two phases also runs out."""
+
+    def __init__(self, deadlines: Mapping[str, float], phase: Phase) -> None:
+        self._deadlines = deadlines
+        self._spent: dict[Phase, float] = defaultdict(float)
+        self._since = time.monotonic()
+        self.phase = phase
+
+    def enter(self, phase: Phase) -> None:
+        now = time.monotonic()
+        self._spent[self.phase] += now - self._since
+        self.phase, self._since = phase, now
+
+    @property
+    def deadline(self) -> float:
+        return self._deadlines[self.phase]
+
+    def remaining(self) -> float:
+        self.enter(self.phase)
+        return self.deadline - self._spent[self.phase]
+
+    def seconds(self) -> dict[str, float]:
+        self.enter(self.phase)
+        return {phase.value: round(spent, 3) for phase, spent in self._spent.items()}

@@ -1,0 +1,89 @@
+"""Gives an exception its outcome."""
+
+import errno
+import re
+import subprocess
+import traceback
+import unittest
+from collections.abc import Iterator
+
+import pytest
+
+from kernelgate.endings import DeviceFault, Ended
+from kernelgate.errors import MachineError
+from kernelgate.outcomes import Outcome, Phase
+from kernelgate.phases import phase_of
+from kernelgate.records import Case
+from kernelgate.toolchains import TOOLCHAINS
+
+# As worded by the CUDA runtime, by torch and in the driver's error names.
+_MACHINE = re.compile(
+    r"(CUDA|HIP)( error:|_ERROR_)? ?out.of.memory|cudaErrorMemoryAllocation"
+    r"|DefaultCPUAllocator: (can't allocate|not enough) memory|No space left on device"
+    r"|no CUDA.capable device|No CUDA GPUs are available|Found no NVIDIA driver"
+    r"|CUDA driver version is insufficient|busy or unavailable|uncorrectable (ECC|NVLink)"
+    r"|CUDA_ERROR_(NO_DEVICE|DEVICE_UNAVAILABLE|ECC_UNCORRECTABLE|SYSTEM_DRIVER_MISMATCH)",
+    re.IGNORECASE,
+)
+_FAULT = re.compile(
+    r"illegal.(memory access|address|instruction)|misaligned.address|device.side assert"
+    r"|unspecified launch failure|CUDA_ERROR_(LAUNCH_\w+|ASSERT|INVALID_PC|HARDWARE_STACK_ERROR)"
+    r"|cudaError(IllegalAddress|MisalignedAddress|IllegalInstruction|Launch\w+|Assert)"
+    r"|too many resources requested for launch|invalid configuration argument",
+    re.IGNORECASE,
+)
+_NO_CUDA_IN_TORCH = "Torch not compiled with CUDA enabled"
+_FAILED_CHECKS = ("AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures")
+
+
+def diagnose(case_id: str, error: BaseException, stage: str) -> Case:
+    """`stage` is pytest's: collect, setup, call or teardown."""
+    if isinstance(error, Ended):
+        return Case(case_id, error.outcome, message=error.reason)
+    if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception | unittest.SkipTest):
+        return Case(case_id, Outcome.SKIPPED, message=str(error))
+    phase = phase_of(error) or (Phase.IMPORT if stage == "collect" else None)
+    return Case(case_id, _outcome(error, stage, phase), phase=phase, message=_message(error))
+
+
+def _outcome(error: BaseException, stage: str, phase: Phase | None) -> Outcome:
+    chain = list(_chain(error))
+    # An assertion's text is the user's data, and may quote any error.
+    text = "\n".join(_message(link) for link in chain if not isinstance(link, AssertionError))
+    if any(map(_is_machines, chain)) or _MACHINE.search(text):
+        return Outcome.MACHINE_ERROR
+    if isinstance(error, DeviceFault) or (phase is not Phase.COMPILE and _FAULT.search(text)):
+        return Outcome.FAULT
+    if phase is Phase.IMPORT or isinstance(error, ImportError):
+        return Outcome.IMPORT_ERROR
+    if phase is Phase.COMPILE or any(t.is_compile_error(error) for t in TOOLCHAINS.values()):
+        return Outcome.COMPILE_ERROR
+    if isinstance(error, subprocess.TimeoutExpired) or "from pytest-timeout" in text:
+        return Outcome.HANG
+    return Outcome.WRONG if stage != "setup" and _is_failed_check(error) else Outcome.ERROR
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(10):  # A chain can be a loop.
+        if error is None:
+            return
+        yield error
+        error = error.__cause__
+
+
+def _is_machines(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM)
+    if isinstance(error, AssertionError):
+        return error.args == (_NO_CUDA_IN_TORCH,)
+    return isinstance(error, MemoryError | MachineError)
+
+
+def _is_failed_check(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_is_failed_check, error.exceptions))
+    return any(kind.__name__ in _FAILED_CHECKS for kind in type(error).__mro__)
+
+
+def _message(error: BaseException) -> str:
+    return "".join(traceback.format_exception_only(error)).strip()

@@ -1,0 +1,107 @@
+"""The plugin's command line."""
+
+import argparse
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+import pytest
+
+from kernelgate.errors import InputError
+from kernelgate.machine import Target, parse_arch
+from kernelgate.outcomes import Phase, Require
+from kernelgate.runner.deadlines import DEFAULT_DEADLINE, MULTIPLES, parse_seconds
+
+if TYPE_CHECKING:
+    from kernelgate.checks.gpu import Gpu
+
+T = TypeVar("T")
+
+#: A session with a plugin of this name is itself a child.
+CHILD_PLUGIN = "kernelgate-child"
+TARGET = pytest.StashKey[Target]()
+GPU: "pytest.StashKey[Gpu]" = pytest.StashKey()
+
+_RECORD = "--kernelgate"
+_RUNS_NOTHING = (
+    "help",
+    "version",
+    "markers",
+    "cacheshow",
+    "collectonly",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "setuponly",
+    "setupplan",
+)
+
+
+def add_options(parser: pytest.Parser) -> None:
+    add = parser.getgroup("kernelgate").addoption
+    add(_RECORD, metavar="FILE", help="run each case under supervision, and write a record")
+    add(
+        "--kernelgate-deadline",
+        metavar="SECONDS",
+        type=_checked(parse_seconds),
+        default=DEFAULT_DEADLINE,
+        help=f"a case's time apart from imports and compiles (default: {DEFAULT_DEADLINE:g})",
+    )
+    for phase, multiple in MULTIPLES.items():
+        add(
+            f"--kernelgate-{phase}-deadline",
+            metavar="SECONDS",
+            type=_checked(parse_seconds),
+            help=f"the time for the {phase} phase (default: {multiple} times the deadline)",
+        )
+    add("--kernelgate-env", metavar="NAME", help="the env's name (default: FILE's, without .jsonl)")
+    add(
+        "--kernelgate-arch",
+        metavar="ARCH",
+        type=_checked(parse_arch),
+        help="build for this GPU architecture (default: the GPU's, or sm_90a without one)",
+    )
+    add(
+        "--kernelgate-require",
+        choices=[level.value for level in Require],
+        default=Require.COMPILE.value,
+        help="with `run`, a run in which no case passed on a GPU is not green",
+    )
+    parser.addini(
+        "kernelgate_preload",
+        "modules imported once and shared by all case processes; they must not touch CUDA",
+        type="args",
+        default=["torch"],
+    )
+
+
+def is_wanted(options: argparse.Namespace) -> bool:
+    """Whether to record: a command that only lists things must leave an earlier record alone."""
+    listing = any(getattr(options, name, None) for name in _RUNS_NOTHING)
+    return options.kernelgate is not None and not listing
+
+
+def deadlines(options: argparse.Namespace) -> dict[str, float]:
+    launch: float = options.kernelgate_deadline
+    return {Phase.LAUNCH: launch} | {
+        phase: getattr(options, f"kernelgate_{phase}_deadline") or multiple * launch
+        for phase, multiple in MULTIPLES.items()
+    }
+
+
+def without_record(args: Sequence[str]) -> Iterator[str]:
+    """pytest would take an existing FILE into its choice of rootdir, which changes every id."""
+    remaining = iter(args)
+    for arg in remaining:
+        if arg == _RECORD:
+            next(remaining, None)
+        else:
+            yield arg
+
+
+def _checked(parse: Callable[[str], T]) -> Callable[[str], T]:
+    def convert(text: str) -> T:
+        try:
+            return parse(text)
+        except (InputError, ValueError) as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert

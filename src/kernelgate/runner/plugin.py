@@ -1,0 +1,94 @@
+"""The entry point. Every pytest run on the machine loads it, so it imports little until asked.
+
+PYTEST_DONT_REWRITE
+"""
+
+import os
+import sys
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from kernelgate import marks
+from kernelgate.errors import InputError, MachineError
+from kernelgate.machine import Target, find_device
+from kernelgate.runner import options
+
+if TYPE_CHECKING:
+    from kernelgate.checks.gpu import Gpu
+
+_CONTROLLER = "kernelgate-controller"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_options(parser)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, Any]:
+    """A conftest can hang or crash too, so supervision starts before the first is loaded."""
+    # An xdist worker has no `workerinput` yet, and processes that it starts inherit the variable.
+    if not ("PYTEST_XDIST_WORKER" in os.environ and sys.argv[0] == "-c"):
+        _take_control(early_config, early_config.known_args_namespace)
+    return (yield)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for declaration in marks.DECLARATIONS:
+        config.addinivalue_line("markers", declaration)
+    if not hasattr(config, "workerinput"):
+        _take_control(config, config.option)  # If this plugin was itself loaded by a conftest.
+    elif not config.pluginmanager.has_plugin(options.CHILD_PLUGIN):
+        from kernelgate.runner import worker
+
+        worker.join(config)
+
+
+def _take_control(config: pytest.Config, parsed: Any) -> None:
+    plugins = config.pluginmanager
+    if plugins.has_plugin(_CONTROLLER) or plugins.has_plugin(options.CHILD_PLUGIN):
+        return
+    if options.is_wanted(parsed):
+        from kernelgate.runner.controller import Controller
+
+        try:
+            plugins.register(Controller(config, parsed), _CONTROLLER)
+        except (InputError, MachineError) as error:
+            raise pytest.UsageError(f"kernelgate: {error}") from None
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if options.TARGET not in item.config.stash:
+        if item.get_closest_marker("kernelgate_mutant"):
+            pytest.skip("a planted fault runs only under --kernelgate")
+        if item.get_closest_marker("kernelgate_arch"):
+            pytest.skip("a case for a named architecture runs only under --kernelgate")
+
+
+@pytest.fixture
+def gpu(request: pytest.FixtureRequest) -> Iterator["Gpu"]:
+    """Builds and launches kernels. With no GPU, the case ends after the build as `compiled`."""
+    from kernelgate.phases import phase
+
+    with phase("import"):
+        from kernelgate.checks.gpu import Gpu
+
+        target = request.config.stash.get(options.TARGET, None) or _unsupervised(request.config)
+        gpu = Gpu(target)
+    request.node.stash[options.GPU] = gpu
+    yield gpu
+    del request.node.stash[options.GPU]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, Any]:
+    result = yield
+    if gpu := item.stash.get(options.GPU, None):
+        gpu.conclude()
+    return result
+
+
+def _unsupervised(config: pytest.Config) -> Target:
+    device = find_device()
+    return Target.choose(config.option.kernelgate_arch, device.arch if device else None)

@@ -1,0 +1,120 @@
+"""The supervisor's handle on one child: its messages, or an account of how it died."""
+
+import contextlib
+import os
+import signal
+import stat
+import tempfile
+import time
+from multiprocessing import Pipe
+from multiprocessing.reduction import recv_handle
+
+from kernelgate.outcomes import Outcome
+from kernelgate.records import Case
+from kernelgate.runner import messages
+from kernelgate.runner.child import DUMP_STACK
+from kernelgate.runner.deadlines import Clock
+from kernelgate.runner.nursery import Nursery
+
+_EXIT_GRACE = 5.0
+_STACK_WAIT = 0.5
+_FRAMES = 8
+_STDERR_BYTES = 1000
+
+
+class Died(Exception):
+    """The child crashed, or was killed at its deadline. `case` has no id yet."""
+
+    def __init__(self, case: Case) -> None:
+        self.case = case
+
+
+class Child:
+    def __init__(self, nursery: Nursery) -> None:
+        self._nursery = nursery
+        self._stacks = tempfile.TemporaryFile()  # noqa: SIM115
+        self._stderr: int | None = None
+        self._channel, theirs = Pipe()
+        with theirs:
+            self._pid = nursery.fork(theirs.fileno(), self._stacks.fileno())
+        self.alive = True
+
+    def send(self, message: object) -> None:
+        with contextlib.suppress(OSError):  # The next `receive` tells how it died.
+            self._channel.send(message)
+
+    def receive(self, clock: Clock) -> object:
+        """The next message. Raises Died."""
+        try:
+            while (left := clock.remaining()) > 0 and self._channel.poll(left):
+                match message := self._channel.recv():
+                    case messages.Entered(phase):
+                        clock.enter(phase)
+                    case messages.Capturing():
+                        self._stderr = recv_handle(self._channel)
+                    case _:
+                        return message
+        except (EOFError, OSError):
+            raise Died(self._crash(clock)) from None
+        raise Died(self._hang(clock))
+
+    def stop(self, grace: float) -> None:
+        """Let it tear its fixtures down, for `grace` seconds at most."""
+        if self.alive:
+            self.send(messages.Stop())
+            self._nursery.reap(grace)
+            self._release()
+
+    def _crash(self, clock: Clock) -> Case:
+        code = self._nursery.reap(_EXIT_GRACE)
+        name = _signal_name(-code) if code < 0 else None
+        how = f"was killed by {name}" if name else f"exited with code {code}"
+        message = f"the process {how} in the {clock.phase} phase{self._last_words()}"
+        self._release()
+        exit_code = None if name else code
+        return Case(
+            "", Outcome.CRASH, phase=clock.phase, message=message, signal=name, exit_code=exit_code
+        )
+
+    def _hang(self, clock: Clock) -> Case:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self._pid, DUMP_STACK)
+        give_up = time.monotonic() + _STACK_WAIT
+        while not os.fstat(self._stacks.fileno()).st_size and time.monotonic() < give_up:
+            time.sleep(0.01)
+        self._nursery.reap(0.02)
+        message = f"no end to the {clock.phase} phase within {clock.deadline:g} s"
+        case = Case("", Outcome.HANG, phase=clock.phase, message=message + self._last_words())
+        self._release()
+        return case
+
+    def _last_words(self) -> str:
+        """Where its Python code stood, and the end of its captured stderr."""
+        lines = _read(self._stacks.fileno(), 0, 2**16).splitlines()
+        frames = [line for line in lines if line.startswith("  File ")]
+        own = next((n for n, frame in enumerate(frames) if "/_pytest/" in frame), len(frames))
+        words = "".join(f"\n{frame}" for frame in frames[: min(own, _FRAMES)])
+        if self._stderr is not None and stat.S_ISREG((file := os.fstat(self._stderr)).st_mode):
+            start = max(0, file.st_size - _STDERR_BYTES)
+            tail = _read(self._stderr, start, _STDERR_BYTES)
+            if tail := (tail.partition("\n")[2] if start else tail).strip():
+                words += f"\nstderr: {tail}"
+        return words
+
+    def _release(self) -> None:
+        self.alive = False
+        self._channel.close()
+        self._stacks.close()
+        if self._stderr is not None:
+            os.close(self._stderr)
+
+
+def _read(descriptor: int, start: int, size: int) -> str:
+    try:
+        return os.pread(descriptor, size, start).decode(errors="replace")
+    except OSError:  # With -s, stderr can be a file that is open for writing only.
+        return ""
+
+
+def _signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"

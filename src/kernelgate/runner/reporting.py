@@ -1,0 +1,112 @@
+"""Turns an outcome back into pytest's reports, so that the terminal, JUnit and -x agree with it."""
+
+import builtins
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import pytest
+
+from kernelgate import schema
+from kernelgate.known_issues import KnownIssue, explain
+from kernelgate.outcomes import RED, Outcome
+from kernelgate.records import Case, Identity
+from kernelgate.records.mutants import UNTRIED
+from kernelgate.runner.attempt import Attempt
+from kernelgate.runner.messages import Uncollected, Warned
+
+#: Attributes of a report, which xdist carries to the controller.
+CASE, STATUS = "kernelgate_case", "kernelgate_status"
+
+Stage = Literal["setup", "call", "teardown"]
+
+
+def case_reports(
+    item: pytest.Item, attempt: Attempt, toolchain: Identity | None, issues: Sequence[KnownIssue]
+) -> list[pytest.TestReport]:
+    config, case = item.config, attempt.case
+    restore = config.hook.pytest_report_from_serializable
+    reports: list[pytest.TestReport] = [restore(config=config, data=d) for d in attempt.reports]
+    if case.mutant and case.outcome is case.mutant.expects:
+        reports = _set_aside(item, case, "caught", f"planted fault caught as {case.outcome}")
+    elif case.mutant and case.outcome in UNTRIED - RED:
+        reports = _set_aside(item, case, "unjudged", f"planted fault {case.outcome.label}")
+    elif case.mutant:
+        text = f"planted fault not caught: {case.outcome}, not {case.mutant.expects}"
+        reports = [_report(item, "setup"), _failure(item, case, f"{text}\n{case.message}")]
+    elif issue := explain(issues, case, toolchain):
+        reports = _set_aside(item, case, "known", f"{case.outcome}, known issue: {issue.title}")
+    elif case.outcome in RED:
+        reports = _with_failure(item, case, reports)
+    elif case.outcome not in (Outcome.PASSED, Outcome.SKIPPED):
+        reports = _set_aside(item, case, case.outcome, f"{case.outcome.label}: {case.message}")
+    if not any(report.when == "teardown" for report in reports):
+        reports.append(_report(item, "teardown"))
+    for report in reports:
+        report.nodeid = item.nodeid
+    setattr(reports[0], CASE, schema.dump(case))
+    return reports
+
+
+def _with_failure(
+    item: pytest.Item, case: Case, reports: list[pytest.TestReport]
+) -> list[pytest.TestReport]:
+    """The child's own report where it has one. The user's xfail covers neither death nor flake."""
+    failed = [report for report in reports if report.failed]
+    excused = any(hasattr(report, "wasxfail") and report.skipped for report in reports)
+    ended = any(report.when == "teardown" for report in reports)
+    if failed and case.outcome is not Outcome.FLAKY:
+        if failed[0].when == "call":
+            _name(failed[0], case)
+        return reports
+    if excused and ended and case.outcome is not Outcome.FLAKY:
+        return reports
+    text = "\n\n".join([case.message, *(report.longreprtext for report in failed[:1])])
+    return [_report(item, "setup"), _failure(item, case, text)]
+
+
+def _report(item: pytest.Item, stage: Stage, seconds: float = 0.0) -> pytest.TestReport:
+    return pytest.TestReport(item.nodeid, item.location, {}, "passed", None, stage, (), seconds)
+
+
+def _failure(item: pytest.Item, case: Case, text: str) -> pytest.TestReport:
+    report = _report(item, "call", sum(case.seconds.values()))
+    report.outcome, report.longrepr = "failed", f"{case.outcome}: {text}"
+    _name(report, case)
+    return report
+
+
+def _name(report: pytest.TestReport, case: Case) -> None:
+    setattr(report, STATUS, ("failed", "F", f"FAILED ({case.outcome})"))
+
+
+def _set_aside(
+    item: pytest.Item, case: Case, category: str, reason: str
+) -> list[pytest.TestReport]:
+    """Neither passed nor failed. JUnit's only word for that is skipped."""
+    report = _report(item, "call", sum(case.seconds.values()))
+    path, line, _ = item.location
+    report.outcome, report.longrepr = "skipped", (path, (line or 0) + 1, reason)
+    letter = "m" if case.mutant else category[0]
+    name = f"mutants {category}" if case.mutant else str(category)
+    setattr(report, STATUS, (name, letter, category.upper()))
+    return [_report(item, "setup"), report]
+
+
+def collect_report(
+    scope: Uncollected, toolchain: Identity | None, issues: Sequence[KnownIssue]
+) -> pytest.CollectReport:
+    case = scope.case
+    if case.outcome in RED and not explain(issues, case, toolchain):
+        return pytest.CollectReport(case.id, "failed", f"{case.outcome}: {scope.text}", [])
+    return pytest.CollectReport(case.id, "skipped", (case.id, 1, case.message), [])
+
+
+def replay_warnings(config: pytest.Config, warned: Iterable[Warned], when: str) -> None:
+    for said in warned:
+        # Importing any other category could run the user's code in this process.
+        category = getattr(builtins, said.category, None) or getattr(pytest, said.category, None)
+        text = said.message if category else f"{said.category}: {said.message}"
+        message = warnings.WarningMessage(text, category or UserWarning, said.filename, said.line)
+        arguments = {"warning_message": message, "when": when, "nodeid": said.nodeid}
+        config.hook.pytest_warning_recorded.call_historic(kwargs=arguments | {"location": None})

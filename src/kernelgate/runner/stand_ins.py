@@ -1,0 +1,75 @@
+"""Shows pytest and xdist a stand-in for each case, while a child runs the real one."""
+
+from pathlib import Path
+from typing import Self
+
+import pytest
+
+from kernelgate.known_issues import read_known_issues
+from kernelgate.runner import reporting
+from kernelgate.runner.briefing import Briefing
+from kernelgate.runner.messages import Planned
+from kernelgate.runner.supervisor import Supervisor
+
+
+class StandIn(pytest.Item):
+    planned: Planned
+
+    @classmethod
+    def of(cls, session: pytest.Session, planned: Planned) -> Self:
+        name = planned.nodeid.partition("::")[2] or planned.nodeid
+        path = session.config.rootpath / planned.path
+        item = cls.from_parent(session, name=name, nodeid=planned.nodeid, path=path)
+        item.planned = planned
+        return item
+
+    def runtest(self) -> None:
+        raise AssertionError("a stand-in is never run")
+
+    def reportinfo(self) -> tuple[Path, int | None, str]:
+        return self.path, self.planned.line, self.planned.domain
+
+
+class StandIns:
+    def __init__(self, briefing: Briefing, supervisor: Supervisor) -> None:
+        self._briefing, self._supervisor = briefing, supervisor
+        self._issues = read_known_issues()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> bool:
+        config, plugins = session.config, session.config.pluginmanager
+        items = [StandIn.of(session, planned) for planned in self._briefing.cases]
+        session.items, session.testscollected = list(items), len(items)
+        if getattr(config.option, "loadgroup", False):
+            for item in items:
+                if item.planned.group:
+                    item.add_marker(pytest.mark.xdist_group(item.planned.group))
+        # Other plugins' hooks on items have run in the child, on the real ones. Here only the
+        # terminal and xdist see them; xdist 3.8 writes groups into ids in `modifyitems`.
+        for hook in ("runtest_protocol", "collection_modifyitems", "collection_finish"):
+            name = f"pytest_{hook}"
+            others = [plugin for plugin in plugins.get_plugins() if not self._sees_items(plugin)]
+            setattr(config.hook, name, plugins.subset_hook_caller(name, others))
+        config.hook.pytest_collection_modifyitems(session=session, config=config, items=items)
+        if not hasattr(config, "workerinput"):
+            report = pytest.CollectReport("", "passed", None, list(items))
+            config.hook.pytest_collectreport(report=report)
+        config.hook.pytest_collection_finish(session=session)
+        return True
+
+    def _sees_items(self, plugin: object) -> bool:
+        return plugin is self or type(plugin).__name__ in ("TerminalReporter", "WorkerInteractor")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: StandIn, nextitem: StandIn | None) -> bool:
+        hook = item.config.hook
+        hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        attempt = self._supervisor.run(item.planned, nextitem.planned if nextitem else None)
+        reporting.replay_warnings(item.config, attempt.warnings, "runtest")
+        for report in reporting.case_reports(item, attempt, self._briefing.toolchain, self._issues):
+            hook.pytest_runtest_logreport(report=report)
+        hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        self._supervisor.close(gently=exitstatus != pytest.ExitCode.INTERRUPTED)

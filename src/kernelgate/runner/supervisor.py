@@ -1,0 +1,218 @@
+"""Runs cases in a child process, keeps its deadlines, and replaces it after any failure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pytest
+
+from kernelgate.machine import Target
+from kernelgate.outcomes import RED, Outcome, Phase
+from kernelgate.records import ROOT, Case
+from kernelgate.records.model import enclosing
+from kernelgate.runner import messages
+from kernelgate.runner.attempt import Attempt, flaky, settle
+from kernelgate.runner.deadlines import Clock
+from kernelgate.runner.messages import Planned, Uncollected
+from kernelgate.runner.nursery import START_DEADLINE, Nursery
+from kernelgate.runner.process import Child, Died
+from kernelgate.toolchains import TOOLCHAINS
+
+
+@dataclass
+class Collection:
+    """What the latest child collected."""
+
+    cases: dict[str, Planned] = field(default_factory=dict)
+    deselected: tuple[Planned, ...] = ()
+    uncollected: dict[str, Uncollected] = field(default_factory=dict)
+    warnings: list[messages.Warned] = field(default_factory=list)
+
+
+class _Fatal(Exception):
+    """A scope took the child down with it."""
+
+    def __init__(self, scope: Uncollected) -> None:
+        self.scope = scope
+
+
+class Supervisor:
+    def __init__(
+        self,
+        invocation: messages.Invocation,
+        environment: Mapping[str, str],
+        deadlines: Mapping[str, float],
+        target: Target,
+        gpu_arch: str | None,
+    ) -> None:
+        self._invocation, self._environment = invocation, environment
+        self._deadlines, self._default, self._gpu_arch = deadlines, target, gpu_arch
+        self._nurseries: dict[Target, Nursery] = {}
+        self._child: Child | None = None
+        self._target = target
+        self._collection: Collection | None = None
+        #: Scopes that were fatal twice in a row.
+        self.avoided: dict[str, Uncollected] = {}
+        #: Scopes that were fatal once.
+        self._suspects: dict[str, Uncollected] = {}
+        self.root = invocation.cwd
+        self.basetemp: str | None = None
+        self.workerinput: dict[str, Any] | None = None
+
+    def load_conftests(self) -> Uncollected | None:
+        """Try the first conftests in a child, before this process imports them as well."""
+        self._start(self._default, collect=False)
+        return self.avoided.get(ROOT)
+
+    def collect(self) -> Collection:
+        self._start(self._default, collect=True)
+        return self._collection or Collection(uncollected=dict(self.avoided))
+
+    def run(self, planned: Planned, following: Planned | None) -> Attempt:
+        """A red case is tried again in a fresh process; a mutant that did its job is not."""
+        target = Target.choose(planned.arch, self._gpu_arch) if planned.arch else self._default
+        attempt = self._attempt(planned, following, target)
+        expected = planned.mutant.expects if planned.mutant else None
+        if attempt.case.outcome in RED and attempt.case.outcome is not expected:
+            attempt = settle(attempt, self._attempt(planned, following, target))
+        attempt.case = replace(
+            attempt.case, target=target.arch, mutant=planned.mutant, provoked=planned.provoked
+        )
+        return attempt
+
+    def close(self, *, gently: bool) -> None:
+        try:
+            if gently:
+                self._dismiss()
+        finally:
+            self._child = self._collection = None
+            for nursery in self._nurseries.values():
+                nursery.close()
+
+    def _attempt(self, planned: Planned, following: Planned | None, target: Target) -> Attempt:
+        attempt = Attempt(Case(planned.nodeid, Outcome.NOT_RUN))
+        clock = None
+        try:
+            clock = self._hand_over(planned, following, target, attempt)
+            while clock and self._child:
+                match self._child.receive(clock):
+                    case messages.Found(case):
+                        attempt.found(case)
+                    case messages.Reported(data):
+                        attempt.reports.append(data)
+                    case messages.Warned() as warning:
+                        attempt.warnings.append(warning)
+                    case messages.Finished(bound_used):
+                        attempt.case = replace(attempt.case, bound_used=bound_used)
+                        break
+        except Died as death:
+            attempt.found(death.case)
+        attempt.case = replace(attempt.case, seconds=clock.seconds() if clock else {})
+        if clock and attempt.case.outcome in RED:
+            self._dismiss()
+        return attempt
+
+    def _hand_over(
+        self, planned: Planned, following: Planned | None, target: Target, attempt: Attempt
+    ) -> Clock | None:
+        """Get a child to start the case. A death before that is not the case's doing."""
+        request = messages.RunCase(planned.nodeid, following.nodeid if following else None)
+        for last_chance in (False, True):
+            self._start(target, collect=True)
+            if not (self._child and self._collection and planned.nodeid in self._collection.cases):
+                attempt.found(self._why_missing(planned.nodeid))
+                return None
+            self._child.send(request)
+            try:
+                self._child.receive(Clock(self._deadlines, Phase.LAUNCH))
+                break
+            except Died:
+                if last_chance:
+                    raise
+        return Clock({**self._deadlines, **planned.deadlines}, Phase.LAUNCH)
+
+    def _why_missing(self, nodeid: str) -> Case:
+        scopes = self._collection.uncollected if self._collection else self.avoided
+        for scope in enclosing(nodeid):
+            if scope in scopes and scopes[scope].case.outcome is not Outcome.FLAKY:
+                return replace(scopes[scope].case, scope=False)
+        message = "a new process did not collect this case: ids must be the same in every process"
+        return Case(nodeid, Outcome.ERROR, message=message)
+
+    def _dismiss(self) -> None:
+        if self._child:
+            self._child.stop(self._deadlines[Phase.LAUNCH])
+        self._child = self._collection = None
+
+    def _start(self, target: Target, *, collect: bool) -> None:
+        """Have a child for `target`, stepping around the scopes that kill it."""
+        if self._child and not (self._child.alive and target == self._target):
+            self._dismiss()
+        while ROOT not in self.avoided:
+            try:
+                if not self._child:
+                    self._boot(target)
+                if collect and not self._collection:
+                    self._collect()
+                return
+            except _Fatal as fatal:
+                if self._child:
+                    self._child.stop(0)
+                self._child = None
+                scope = fatal.scope.case.id
+                if self._suspects.pop(scope, None):
+                    self.avoided[scope] = fatal.scope
+                else:
+                    self._suspects[scope] = fatal.scope
+
+    def _boot(self, target: Target) -> None:
+        if target not in self._nurseries:
+            environment = dict(self._environment)
+            for toolchain in TOOLCHAINS.values():
+                environment |= toolchain.target_environment(target)
+            if self._gpu_arch and not target.runs:
+                environment["CUDA_VISIBLE_DEVICES"] = ""  # Build as a machine without it would.
+            self._nurseries[target] = Nursery(self._invocation, environment)
+        self._child, self._target = Child(self._nurseries[target]), target
+        configured = self._import(Collection(), START_DEADLINE)
+        assert isinstance(configured, messages.Configured)
+        self.root = configured.root
+
+    def _collect(self) -> None:
+        assert self._child
+        avoid = frozenset(self.avoided)
+        self._child.send(messages.Collect(self._target, avoid, self.basetemp, self.workerinput))
+        collection = Collection(uncollected=dict(self.avoided))
+        collected = self._import(collection, self._deadlines[Phase.IMPORT])
+        assert isinstance(collected, messages.Collected)
+        collection.cases = {planned.nodeid: planned for planned in collected.cases}
+        collection.deselected = collected.deselected
+        for scope, suspect in self._suspects.items():
+            case = replace(flaky(suspect.case, Outcome.PASSED), scope=False)
+            collection.uncollected.setdefault(scope, Uncollected(case, case.message))
+        self._suspects.clear()
+        self._collection = collection
+
+    def _import(self, collection: Collection, first_deadline: float) -> object:
+        """Follow the child through its imports, each with its own deadline, to the next stop."""
+        assert self._child
+        scope, clock = ROOT, Clock({Phase.IMPORT: first_deadline}, Phase.IMPORT)
+        while True:
+            try:
+                message = self._child.receive(clock)
+            except Died as death:
+                case = replace(death.case, id=scope, scope=True)
+                raise _Fatal(Uncollected(case, case.message)) from None
+            match message:
+                case messages.Importing(scope):
+                    clock = Clock(self._deadlines, Phase.IMPORT)
+                case messages.Refused(text):
+                    raise pytest.UsageError(text)
+                case Uncollected(fatal=True):
+                    raise _Fatal(message)
+                case Uncollected(case):
+                    collection.uncollected[case.id] = message
+                case messages.Warned():
+                    collection.warnings.append(message)
+                case _:
+                    return message

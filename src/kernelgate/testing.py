@@ -1,0 +1,45 @@
+"""All that a suite uses, built-in or a user's own. docs/writing-cases.md describes it."""
+
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from kernelgate.checks.compare import Reference, assert_close, assert_exact
+from kernelgate.checks.gpu import Gpu
+from kernelgate.endings import Ended
+from kernelgate.envs.manifest import aside_folder, read_manifest
+from kernelgate.errors import MachineError
+from kernelgate.marks import cases, deadline, for_arch, mutants, provoked, same_kernel
+from kernelgate.outcomes import Outcome
+from kernelgate.phases import phase
+
+__all__ = [
+    "Gpu",
+    "Reference",
+    "assert_close",
+    "assert_exact",
+    "cases",
+    "companion",
+    "deadline",
+    "for_arch",
+    "mutants",
+    "phase",
+    "provoked",
+    "same_kernel",
+    "unsupported",
+]
+
+
+def unsupported(reason: str) -> NoReturn:
+    """End the case: this version lacks the feature, or clearly refuses it."""
+    raise Ended(Outcome.UNSUPPORTED, reason)
+
+
+def companion(name: str) -> Path:
+    """End the case unless the env has this entry of matrix/pins; give its folder if it is aside."""
+    manifest = read_manifest(Path(sys.prefix))
+    if manifest and (absence := manifest.absent.get(name)):
+        if absence.outcome is Outcome.UNSUPPORTED:
+            unsupported(absence.reason)
+        raise MachineError(absence.reason)
+    return aside_folder(Path(sys.prefix), name)

@@ -1,0 +1,62 @@
+"""NVIDIA's CuTe DSL."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.version import Version
+
+from kernelgate.machine import Target
+from kernelgate.outcomes import Phase
+from kernelgate.phases import phase
+from kernelgate.records import Identity
+from kernelgate.toolchains.adapter import Toolchain
+
+
+class CutlassDsl(Toolchain):
+    name = "cutlass-dsl"
+    distribution = "nvidia-cutlass-dsl"
+    factors = ("cu13",)
+    suites = ("flash_attention_4", "schedulers")
+    preload = ("cutlass.cute",)
+    # FlashAttention 2's regular `flash_attn` package would hide version 4's namespace package.
+    owns = ("nvidia-cutlass*", "flash-attn*", "fa4", "quack-kernels", "apache-tvm-ffi")
+
+    def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
+        if "cu13" not in factors:
+            return [[f"{self.distribution}=={version}"]]
+        steps = [[f"{self.distribution}[cu13]=={version}"]]
+        if version.release < (4, 6):
+            # Before 4.6 both builds own the same paths, and the one installed last wins.
+            libraries = f"{self.distribution}-libs-cu13=={version}"
+            steps.append(["--force-reinstall", "--no-deps", libraries])
+        return steps
+
+    def pinned(self, version: Version, factors: Sequence[str]) -> Identity:
+        return Identity(self.name, str(version), "cu13" if "cu13" in factors else "cu12")
+
+    def imported(self) -> Identity:
+        import cutlass.cute
+
+        version = str(Version(cutlass.__version__))
+        return Identity(self.name, version, f"cu{cutlass.CUDA_VERSION.major}")
+
+    def cache_environment(self, folder: Path) -> dict[str, str]:
+        return {
+            "CUTE_DSL_CACHE_DIR": str(folder / "cute-dsl"),
+            "FLASH_ATTENTION_CUTE_DSL_CACHE_DIR": str(folder / "flash-attention"),
+            "QUACK_CACHE_DIR": str(folder / "quack"),
+        }
+
+    def target_environment(self, target: Target) -> dict[str, str]:
+        return {} if target.runs else {"CUTE_DSL_ARCH": target.arch}
+
+    def watch_compiles(self) -> None:
+        compile = getattr(sys.modules.get("cutlass.cute"), "compile", None)
+        compiler = type(compile)
+        if compiler.__name__ == "CompileCallable" and not hasattr(compiler.__call__, "__wrapped__"):
+            setattr(compiler, "__call__", phase(Phase.COMPILE)(compiler.__call__))  # noqa: B010
+
+    def is_compile_error(self, error: BaseException) -> bool:
+        kinds = {kind.__name__ for kind in type(error).__mro__}
+        return "DSLBaseError" in kinds and "DSLCudaRuntimeError" not in kinds
