@@ -1,0 +1,1 @@
+"""The released FlashAttention-4."""

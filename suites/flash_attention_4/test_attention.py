@@ -1,0 +1,45 @@
+"""Forward and backward against a float64 reference."""
+
+from torch import bfloat16, float16
+
+from kernelgate.fixtures.attention import attention
+from kernelgate.fixtures.attention_inputs import DENSE, RAGGED
+from kernelgate.suites.flash_attention_4.library import Attend, Variant, load
+from kernelgate.testing import assert_close, cases, same_kernel
+
+pytestmark = same_kernel("kernel")
+
+# Every layout, mask and grouping; head size and dtype meet each of those, and each other.
+KERNELS = [
+    Variant("dense", causal=False, kv_heads=4, channels=64, dtype=float16),
+    Variant("dense", causal=False, kv_heads=1, channels=128, dtype=bfloat16),
+    Variant("dense", causal=True, kv_heads=4, channels=128, dtype=float16),
+    Variant("dense", causal=True, kv_heads=2, channels=64, dtype=bfloat16),
+    Variant("varlen", causal=False, kv_heads=4, channels=64, dtype=bfloat16),
+    Variant("varlen", causal=False, kv_heads=2, channels=128, dtype=float16),
+    Variant("varlen", causal=True, kv_heads=4, channels=128, dtype=bfloat16),
+    Variant("varlen", causal=True, kv_heads=1, channels=64, dtype=float16),
+]
+GRID = [(k, lengths) for k in KERNELS for lengths in (DENSE if k.layout == "dense" else RAGGED)]
+
+
+@cases("kernel, lengths", GRID)
+def test_forward(gpu, kernel, lengths):
+    attend = Attend(load(gpu), kernel, lengths)
+    q, k, v, dout = kernel.draw(lengths)
+    out, lse = gpu.call(attend.forward, *map(gpu.input, (q, k, v)))
+    want = attention(q, k, v, dout, lengths.q_lengths, lengths.k_lengths, causal=kernel.causal)
+    assert_close(out, want.out, "out")
+    assert_close(lse, want.lse, "lse")
+
+
+@cases("kernel, lengths", GRID)
+def test_backward(gpu, kernel, lengths):
+    attend = Attend(load(gpu), kernel, lengths)
+    tensors = kernel.draw(lengths)
+    backward = attend.backward if gpu.target.runs else attend.compile_backward
+    dq, dk, dv = gpu.call(backward, *map(gpu.input, tensors))
+    want = attention(*tensors, lengths.q_lengths, lengths.k_lengths, causal=kernel.causal)
+    assert_close(dq, want.dq, "dq")
+    assert_close(dk, want.dk, "dk")
+    assert_close(dv, want.dv, "dv")

@@ -1,0 +1,1 @@
+"""Tile schedulers in CuTe DSL."""
