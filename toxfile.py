@@ -4,7 +4,6 @@ tox's venv holds only the engine. The pinned env is built by the engine, as `ker
 builds it, so that a pin which fails to install still leaves a record.
 """
 
-import site
 import sys
 import tomllib
 from collections.abc import Iterator
@@ -43,8 +42,7 @@ class SharingRunner(VirtualEnvRunner):
     def _shared_folders(self) -> list[str]:
         if self.base_python.version_info[:2] != sys.version_info[:2]:
             return []
-        sites = {*site.getsitepackages(), site.getusersitepackages()}
-        return [folder for folder in sys.path if folder in sites]
+        return [folder for folder in sys.path if folder and any(Path(folder).glob("*.dist-info"))]
 
 
 class MatrixRunner(SharingRunner):

@@ -12,7 +12,7 @@ from kernelgate.errors import InputError
 from kernelgate.known_issues import BUILT_IN, read_known_issues
 from kernelgate.outcomes import Require
 from kernelgate.printable import printable
-from kernelgate.records import read_record
+from kernelgate.records import Record, read_record
 from kernelgate.records.reader import records_in
 
 USAGE, INTERRUPTED = 2, 130
@@ -98,7 +98,7 @@ def report(
     """Write the suite-by-env matrix as index.html, compatibility.md and matrix.json."""
     from kernelgate.report import write_report
 
-    records = []
+    records: list[Record] = []
     for source in sources:
         if not (paths := records_in(source) if source.is_dir() else [source]):
             raise InputError(f"{source} holds no .jsonl or .jsonl.gz record")

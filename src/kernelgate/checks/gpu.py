@@ -1,4 +1,4 @@
-"""The `gpu` fixture: builds a kernel, gives it its tensors, launches it and checks the aftermath."""
+"""The `gpu` fixture: builds a kernel, gives it tensors, launches it and checks the aftermath."""
 
 import functools
 from collections.abc import Callable, Hashable
@@ -70,12 +70,8 @@ class Gpu:
         """
         __tracebackhide__ = True
         if not self.target.runs:
-            with phase(Phase.COMPILE), FakeTensorMode() as mode:
-
-                def fake(value: Any) -> Any:
-                    return mode.from_tensor(value) if isinstance(value, torch.Tensor) else value
-
-                function(*map(fake, args), **{key: fake(value) for key, value in kwargs.items()})
+            with phase(Phase.COMPILE), FakeTensorMode():
+                function(*map(_fake, args), **{key: _fake(value) for key, value in kwargs.items()})
             self._built = True
         return self.launch(function, *args, **kwargs)
 
@@ -95,6 +91,12 @@ class Gpu:
 @functools.cache
 def _build(builder: Callable[..., Any], /, **constants: Hashable) -> Any:
     return builder(**constants)
+
+
+def _fake(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="cuda")
 
 
 def _bytes(tensor: torch.Tensor) -> torch.Tensor:

@@ -124,7 +124,8 @@ def _cell(cases: list[Case], record: Record, issues: Sequence[KnownIssue]) -> Ce
     for case in cases:
         if case.outcome is not Outcome.PASSED:
             issue = explain(issues, case, record.run.toolchain)
-            groups[case.outcome, case.headline, issue and issue.id, case.provoked].append(case.id)
+            key = case.outcome, case.headline, issue.id if issue else None, case.provoked
+            groups[key].append(case.id)
     notes = [
         Note(outcome, message, tuple(ids), issue, provoked)
         for (outcome, message, issue, provoked), ids in groups.items()

@@ -72,7 +72,7 @@ class _Startup:
         self._channel, self._stacks = channel, stacks
         self._scopes = [ROOT]
         self._deselected: list[pytest.Item] = []
-        self._incomplete = False
+        self._incomplete = self._capturing = False
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_parse(self) -> Wrapper:
@@ -117,16 +117,15 @@ class _Startup:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Wrapper:
         scope = collector.nodeid or ROOT
-        is_session = isinstance(collector, pytest.Session)
-        if is_session:
+        is_file = isinstance(collector, pytest.File)
+        if is_file and not self._capturing:  # pytest captures the output of files only.
+            self._capturing = True
             self._channel.send(messages.Capturing())
             send_handle(self._channel.connection, 2, 0)
-        if scope in self._request.avoid:
-            vars(collector)["collect"] = lambda: pytest.skip(allow_module_level=True)
         self._scopes.append(scope)
         self._channel.send(messages.Importing(scope))
         report: pytest.CollectReport = yield
-        if isinstance(collector, pytest.File) and (fault := _device_fault()):
+        if is_file and (fault := _device_fault()):
             self._uncollected(scope, fault, str(fault), fatal=True)
         self._scopes.pop()
         self._channel.send(messages.Importing(self._scopes[-1]))
@@ -135,11 +134,17 @@ class _Startup:
             if scope not in self._request.avoid:
                 error = vars(report)["call"].excinfo.value
                 self._uncollected(scope, error, report.longreprtext)
-        if is_session and self._incomplete:
+        if collector is collector.session and self._incomplete:
             # Else `broken.py::test` among the arguments would be a usage error, and stop the rest.
             missing = collector.session._notfound
             missing[:] = [(argument, near) for argument, near in missing if near]
         return report
+
+    @pytest.hookimpl(tryfirst=True, specname="pytest_make_collect_report")
+    def pytest_avoid_scope(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+        if collector.nodeid not in self._request.avoid:
+            return None
+        return pytest.CollectReport(collector.nodeid, "skipped", ("", 0, "avoided"), [])
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
         self._deselected += items
@@ -201,11 +206,14 @@ class _Cases:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Wrapper:
+        __tracebackhide__ = True
         _watch_compiles()
         return (yield from _then_synchronize())
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_teardown(self) -> Wrapper:
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Wrapper:
+        if item.session.shouldstop:  # It has failed already, and one failure is enough.
+            return (yield)
         return (yield from _then_synchronize())
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -241,6 +249,7 @@ def _watch_compiles() -> None:
 
 def _then_synchronize() -> Wrapper:
     """A launch is asynchronous: without the wait, its fault or hang would hit the next case."""
+    __tracebackhide__ = True
     try:
         return (yield)
     finally:

@@ -39,7 +39,8 @@ class Controller:
         path = self._root / Path(parsed.kernelgate).expanduser()
         manifest = read_manifest(Path(sys.prefix))
         env = parsed.kernelgate_env or (manifest.env if manifest else path.stem)
-        self._run = describe_run(env, parsed.kernelgate_arch, manifest and manifest.toolchain)
+        toolchain = manifest.toolchain if manifest else None
+        self._run = describe_run(env, parsed.kernelgate_arch, toolchain)
         self._writer = RecordWriter(path, self._run)
         config.add_cleanup(self._writer.close)
         try:

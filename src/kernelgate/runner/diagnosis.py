@@ -21,6 +21,7 @@ _MACHINE = re.compile(
     r"(CUDA|HIP)( error:|_ERROR_)? ?out.of.memory|cudaErrorMemoryAllocation"
     r"|DefaultCPUAllocator: (can't allocate|not enough) memory|No space left on device"
     r"|no CUDA.capable device|No CUDA GPUs are available|Found no NVIDIA driver"
+    r"|is an NVIDIA driver library|Failed to dlopen libcuda"
     r"|CUDA driver version is insufficient|busy or unavailable|uncorrectable (ECC|NVLink)"
     r"|CUDA_ERROR_(NO_DEVICE|DEVICE_UNAVAILABLE|ECC_UNCORRECTABLE|SYSTEM_DRIVER_MISMATCH)",
     re.IGNORECASE,
@@ -86,4 +87,6 @@ def _is_failed_check(error: BaseException) -> bool:
 
 
 def _message(error: BaseException) -> str:
-    return "".join(traceback.format_exception_only(error)).strip()
+    """With the cause on the first line, where the DSL would leave only the type's name."""
+    text = "".join(traceback.format_exception_only(error)).strip()
+    return re.sub(r"\A([\w.]+:)\s+", r"\1 ", text)

@@ -83,6 +83,7 @@ def gpu(request: pytest.FixtureRequest) -> Iterator["Gpu"]:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, Any]:
+    __tracebackhide__ = True
     result = yield
     if gpu := item.stash.get(options.GPU, None):
         gpu.conclude()

@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import re
 import signal
 import stat
 import tempfile
 import time
+from itertools import takewhile
 from multiprocessing import Pipe
 from multiprocessing.reduction import recv_handle
 
@@ -19,6 +21,7 @@ from kernelgate.runner.nursery import Nursery
 _EXIT_GRACE = 5.0
 _STACK_WAIT = 0.5
 _FRAMES = 8
+_PYTEST_FRAME = re.compile(r"/(_pytest|pluggy)/")
 _STDERR_BYTES = 1000
 
 
@@ -92,8 +95,8 @@ class Child:
         """Where its Python code stood, and the end of its captured stderr."""
         lines = _read(self._stacks.fileno(), 0, 2**16).splitlines()
         frames = [line for line in lines if line.startswith("  File ")]
-        own = next((n for n, frame in enumerate(frames) if "/_pytest/" in frame), len(frames))
-        words = "".join(f"\n{frame}" for frame in frames[: min(own, _FRAMES)])
+        own = takewhile(lambda frame: not _PYTEST_FRAME.search(frame), frames[:_FRAMES])
+        words = "".join(f"\n{frame}" for frame in own)
         if self._stderr is not None and stat.S_ISREG((file := os.fstat(self._stderr)).st_mode):
             start = max(0, file.st_size - _STDERR_BYTES)
             tail = _read(self._stderr, start, _STDERR_BYTES)

@@ -160,7 +160,11 @@ class Supervisor:
                     self._child.stop(0)
                 self._child = None
                 scope = fatal.scope.case.id
-                if self._suspects.pop(scope, None):
+                if scope in self.avoided:  # Some hook runs its code all the same.
+                    self.avoided[ROOT] = replace(
+                        fatal.scope, case=replace(fatal.scope.case, id=ROOT)
+                    )
+                elif self._suspects.pop(scope, None):
                     self.avoided[scope] = fatal.scope
                 else:
                     self._suspects[scope] = fatal.scope

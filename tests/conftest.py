@@ -1,0 +1,14 @@
+import os
+
+from hypothesis import settings
+
+from support.fake_driver import fake_driver
+from support.project import project
+from support.wheels import wheelhouse
+
+__all__ = ["fake_driver", "project", "wheelhouse"]
+
+os.environ["OMP_NUM_THREADS"] = "1"  # The tests themselves run in parallel.
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")

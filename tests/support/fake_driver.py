@@ -1,0 +1,63 @@
+"""A stand-in for libcuda with the two traits that matter to isolation.
+
+An error sticks to its process, and a fork of a process that has initialised it is useless.
+"""
+
+import shutil
+import subprocess
+
+import pytest
+
+SOURCE = r"""
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int owner, context, sticky, spin;
+
+int cuInit(int flags) {
+    const char *status = getenv("FAKE_INIT_STATUS");
+    if (status) return atoi(status);
+    if (!owner) owner = getpid();
+    return owner == getpid() ? 0 : 3;
+}
+int cuDeviceGet(int *device, int ordinal) { *device = 0; return 0; }
+int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "Fake H100"); return 0; }
+int cuDeviceGetAttribute(int *out, int which, int device) { *out = 9 * (which == 75); return 0; }
+int cuGetErrorName(int status, const char **name) {
+    *name = status == 700 ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "CUDA_ERROR_UNKNOWN";
+    return 0;
+}
+int cuCtxGetCurrent(void **current) { *current = context ? &context : 0; return owner ? 0 : 3; }
+int cuCtxSynchronize(void) { if (spin) sleep(50); return sticky; }
+
+/* Like a real launch, it returns before its own fault or hang shows. */
+int launch(int faults, int hangs) {
+    int status = cuInit(0) ? 3 : sticky;
+    context = 1;
+    if (faults) sticky = 700;
+    spin |= hangs;
+    return status;
+}
+"""
+
+MODULE = """
+import ctypes
+
+def launch(faults=False, hangs=False):
+    status = ctypes.CDLL("libcuda.so.1").launch(faults, hangs)
+    if status:
+        raise RuntimeError(f"launch refused with {status}")
+"""
+
+
+@pytest.fixture
+def fake_driver(project, tmp_path):
+    """The project gets a GPU, and a module `fake_gpu` to launch on it with."""
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    library = tmp_path / "libcuda.so.1"
+    command = ["cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-xc", "-", "-o", library]
+    subprocess.run(command, input=SOURCE, text=True, check=True)
+    project.env["LD_LIBRARY_PATH"] = str(tmp_path)
+    project.write(fake_gpu=MODULE)
