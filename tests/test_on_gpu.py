@@ -15,7 +15,7 @@ import torch
 def launch(faults=False, hangs=False):
     values = torch.arange(4, device="cuda")
     if faults:
-        values[torch.full((1,), 10**6, device="cuda")] = values[0]
+        values[torch.full((1,), 10**6, device="cuda")]  # It fails only after this returns.
     elif hangs:
         torch.cuda._sleep(40 * 10**9)  # Clock cycles: it ends by itself within a minute.
     else:

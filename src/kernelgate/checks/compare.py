@@ -69,7 +69,9 @@ def _same(got: torch.Tensor, want: torch.Tensor) -> torch.Tensor:
 
 
 def _index(flat: torch.Tensor, like: torch.Tensor) -> tuple[int, ...]:
-    return tuple(int(i) for i in torch.unravel_index(flat, like.shape)) if like.dim() else ()
+    # torch.unravel_index spends seconds on imports.
+    shape = like.shape
+    return tuple(int(flat) // shape[axis + 1 :].numel() % size for axis, size in enumerate(shape))
 
 
 def _difference(
