@@ -14,7 +14,7 @@ from kernelgate.envs.host import Host
 from kernelgate.envs.manifest import Absence, Manifest, aside_folder, read_manifest, write_manifest
 from kernelgate.envs.mirror import mirror
 from kernelgate.envs.names import EnvName
-from kernelgate.envs.pins import Companion
+from kernelgate.envs.pins import Companion, pins_of
 from kernelgate.outcomes import Outcome
 
 PACKAGE = Path(__file__).parents[1]
@@ -63,7 +63,9 @@ def provide(
     """Raises EnvFailure where the toolchain itself cannot be installed."""
     built = None if recreate or not env.python.exists() else read_manifest(env.prefix)
     version = _resolve(name, host, built, say)
+    pins = pins_of(name.toolchain, version, name.factors)
     steps = name.toolchain.install_steps(version, name.factors)
+    steps[0] += pins
     lent = [sorted(info.name for info in Path(site).glob("*.dist-info")) for site in host.sites]
     ingredients = (steps, companions, RUNNER_REQUIREMENTS, host, lent, PACKAGE)
     recipe = hashlib.sha256(repr(ingredients).encode()).hexdigest()
@@ -75,7 +77,7 @@ def provide(
     for step in steps:
         pip.install(env.python, *step)
     # The pin is repeated, so that pip fails rather than move it.
-    pip.install(env.python, *RUNNER_REQUIREMENTS, pin)
+    pip.install(env.python, *RUNNER_REQUIREMENTS, pin, *pins)
     absent = {}
     for companion in companions:
         say(f"installing {companion.name}")

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from kernelgate.outcomes import Outcome, Phase
 from kernelgate.provenance import describe_run
-from kernelgate.records import ROOT, Case, RecordWriter
+from kernelgate.records import ROOT, Case, Identity, RecordWriter
 from kernelgate.records.scrub import scrub
 
 
 class EnvFailure(Exception):
     """It goes into the record, as the outcome of every case."""
 
-    def __init__(self, outcome: Outcome, message: str) -> None:
+    def __init__(self, outcome: Outcome, message: str, toolchain: Identity | None = None) -> None:
         super().__init__(message)
+        #: Set where the toolchain was installed and is itself at fault.
+        self.toolchain = toolchain
         self.outcome = outcome
 
 
@@ -27,7 +29,8 @@ def record_without_cases(
     packages: Mapping[str, str] | None = None,
 ) -> None:
     """The record of a run that has not reached pytest, or never will."""
-    run = replace(describe_run(env, arch), toolchain=None, packages=packages or {})
+    toolchain = failure.toolchain if failure else None
+    run = replace(describe_run(env, arch), toolchain=toolchain, packages=packages or {})
     with closing(RecordWriter(path, run)) as writer:
         if failure:
             message = scrub(str(failure), Path.cwd())

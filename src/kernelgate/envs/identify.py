@@ -28,13 +28,15 @@ def verify(python: Sequence[str], environment: Mapping[str, str], pinned: Identi
             preexec_fn=lifetime.die_with_parent,
         )
     except subprocess.TimeoutExpired:
-        raise EnvFailure(Outcome.HANG, f"{what} does not import within {DEADLINE} s") from None
+        message = f"{what} does not import within {DEADLINE} s"
+        raise EnvFailure(Outcome.HANG, message, pinned) from None
     if done.returncode < 0:
-        raise EnvFailure(Outcome.CRASH, f"importing {what} ends in signal {-done.returncode}")
+        message = f"importing {what} ends in signal {-done.returncode}"
+        raise EnvFailure(Outcome.CRASH, message, pinned)
     answers = [line for line in done.stdout.splitlines() if line.startswith(f"{__name__} ")]
     if not answers:
         last = "\n".join(reversed(done.stderr.strip().splitlines()[-6:]))
-        raise EnvFailure(Outcome.IMPORT_ERROR, f"{what} does not import: {last}")
+        raise EnvFailure(Outcome.IMPORT_ERROR, f"{what} does not import: {last}", pinned)
     found = schema.load(Identity, json.loads(answers[-1].partition(" ")[2]))
     if found != pinned:
         raise EnvFailure(Outcome.IMPORT_ERROR, f"{what} is pinned, but {found} is imported")

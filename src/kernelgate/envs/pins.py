@@ -1,11 +1,15 @@
-"""The companions that a toolchain's built-in suites need, from matrix/pins."""
+"""What is installed beside a toolchain, from matrix/pins."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
 from kernelgate import schema
-from kernelgate.toolchains import Toolchain
+from kernelgate.toolchains import PLAIN, Toolchain
 
 FOLDER = Path(__file__).parents[1] / "matrix" / "pins"
 
@@ -19,7 +23,34 @@ class Companion:
     aside: bool = False
 
 
+@dataclass(frozen=True)
+class Pin:
+    """What some releases need in order to import, and do not declare."""
+
+    #: A version specifier, such as `>=0.1.9,<0.1.11`.
+    versions: str
+    requirements: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _File:
+    companion: tuple[Companion, ...] = ()
+    pin: tuple[Pin, ...] = ()
+
+
 def companions_of(toolchain: Toolchain) -> tuple[Companion, ...]:
+    """Only the built-in suites get these."""
+    return _read(toolchain).companion
+
+
+def pins_of(toolchain: Toolchain, version: Version, factors: Sequence[str]) -> list[str]:
+    """Every env of this version gets these, unless it is `plain`."""
+    pins = () if PLAIN in factors else _read(toolchain).pin
+    fitting = (p for p in pins if SpecifierSet(p.versions).contains(version, prereleases=True))
+    return [requirement for pin in fitting for requirement in pin.requirements]
+
+
+def _read(toolchain: Toolchain) -> _File:
     path = FOLDER / f"{toolchain.name}.toml"
-    entries = tomllib.loads(path.read_text("utf-8-sig"))["companion"] if path.exists() else []
-    return tuple(schema.load(Companion, entry, strict=True) for entry in entries)
+    data = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+    return schema.load(_File, data, strict=True)

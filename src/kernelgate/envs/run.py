@@ -17,9 +17,11 @@ from kernelgate.envs.names import EnvName
 from kernelgate.envs.pins import companions_of
 from kernelgate.envs.selection import Selection
 from kernelgate.errors import MachineError
+from kernelgate.known_issues import explain, read_known_issues
 from kernelgate.machine import find_device
 from kernelgate.outcomes import Outcome, Require
 from kernelgate.provenance import installed_packages
+from kernelgate.records import read_record
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,20 @@ def run_env(name: EnvName, selection: Selection, settings: Settings) -> bool:
         failure = EnvFailure(Outcome.MACHINE_ERROR, str(error))
     record_without_cases(record, str(name), settings.arch, failure, _packages(env))
     _say(name, f"{failure.outcome}: {failure}")
-    return False
+    # The known issues excuse the matrix, never a user's own tests that did not run.
+    return selection.built_in and _is_known(name, record, settings)
+
+
+def _is_known(name: EnvName, record: Path, settings: Settings) -> bool:
+    """Whether a known issue explains why the env is broken, which keeps the run green."""
+    written = read_record(record)
+    issue = written.broken and explain(read_known_issues(), written.broken, written.run.toolchain)
+    if not issue:
+        return False
+    _say(name, f"known issue: {issue.title}")
+    if settings.require is Require.RUN:
+        _say(name, "not green: a run on a GPU is required, and no case passed on one")
+    return settings.require is not Require.RUN
 
 
 def _run(env: Env, name: EnvName, selection: Selection, settings: Settings, record: Path) -> bool:

@@ -1,8 +1,9 @@
 """One adapter a toolchain holds all that differs between toolchains and their versions."""
 
-from kernelgate.toolchains.adapter import Toolchain
+from kernelgate.toolchains.adapter import PLAIN, Toolchain
 from kernelgate.toolchains.cutlass_dsl import CutlassDsl
+from kernelgate.toolchains.tilelang import TileLang
 
-TOOLCHAINS: dict[str, Toolchain] = {toolchain.name: toolchain for toolchain in [CutlassDsl()]}
+TOOLCHAINS: dict[str, Toolchain] = {each.name: each for each in [CutlassDsl(), TileLang()]}
 
-__all__ = ["TOOLCHAINS", "Toolchain"]
+__all__ = ["PLAIN", "TOOLCHAINS", "Toolchain"]

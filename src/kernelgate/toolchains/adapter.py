@@ -9,6 +9,9 @@ from packaging.version import Version
 from kernelgate.machine import Target
 from kernelgate.records import Identity
 
+#: The factor of an env that is installed as `pip install` would, without the pins of matrix/pins.
+PLAIN = "plain"
+
 
 class Toolchain(ABC):
     """An adapter's module is imported everywhere, so it must not import the toolchain itself."""

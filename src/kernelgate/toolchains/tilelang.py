@@ -1,0 +1,55 @@
+"""TileLang."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.version import Version
+
+from kernelgate.machine import Target
+from kernelgate.outcomes import Phase
+from kernelgate.phases import phase
+from kernelgate.records import Identity
+from kernelgate.toolchains.adapter import PLAIN, Toolchain
+
+
+class TileLang(Toolchain):
+    name = "tilelang"
+    distribution = "tilelang"
+    factors = (PLAIN,)
+    suites = ("amd_flash_attention", "reduce_tails")
+    preload = ("tilelang",)
+    owns = ("tilelang", "apache-tvm-ffi")
+
+    def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
+        return [[f"{self.distribution}=={version}"]]
+
+    def pinned(self, version: Version, factors: Sequence[str]) -> Identity:
+        return Identity(self.name, version.public)
+
+    def imported(self) -> Identity:
+        import tilelang
+
+        # A local part, as in 0.1.7+cuda.git1234, names the build and not the release.
+        return Identity(self.name, Version(tilelang.__version__).public)
+
+    def cache_environment(self, folder: Path) -> dict[str, str]:
+        return {
+            "TILELANG_CACHE_DIR": str(folder / "tilelang"),
+            "TILELANG_TMP_DIR": str(folder / "tilelang" / "tmp"),
+            "TVM_FFI_CACHE_DIR": str(folder / "tvm-ffi"),
+        }
+
+    def target_environment(self, target: Target) -> dict[str, str]:
+        # The import asks torch for a GPU. Unless NVML answers, no later fork can use CUDA.
+        return {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+
+    def watch_compiles(self) -> None:
+        # `tilelang.compile`, `tilelang.jit` and the autotuner all build through this constructor.
+        kernel = getattr(sys.modules.get("tilelang.jit.kernel"), "JITKernel", None)
+        if kernel and not hasattr(kernel.__init__, "__wrapped__"):
+            kernel.__init__ = phase(Phase.COMPILE)(kernel.__init__)
+
+    def is_compile_error(self, error: BaseException) -> bool:
+        """TileLang refuses with built-in types, so only the phase can tell."""
+        return False
