@@ -51,3 +51,10 @@ def test_a_bias_inside_each_bound_fails():
 def test_a_bound_that_would_admit_anything_is_refused(bound):
     with pytest.raises(ValueError, match="must be finite"):
         assert_close(tensor([5.0]), within([0], bound))
+
+
+def test_a_difference_names_its_tile():
+    got = torch.zeros(2, 8, 8)
+    got[1, 5, 3] = 1
+    with pytest.raises(AssertionError, match=r"\[1, 5, 3\] in tile \[1, 0\]: got 1.*; bound 0.5"):
+        assert_close(got, within(torch.zeros(2, 8, 8), 0.5), tile=(4, 4))

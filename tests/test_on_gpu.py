@@ -5,7 +5,7 @@ import os
 import pytest
 
 from kernelgate.machine import find_device
-from support import mixed_faults
+from support import mixed_faults, planted_launches
 
 pytestmark = pytest.mark.skipif(find_device() is None, reason="needs an NVIDIA GPU")
 
@@ -34,30 +34,7 @@ def test_80_pass_and_20_faults_are_named(project):
     mixed_faults.check(project, "real_gpu", "-n8", *deadlines, preload="torch")
 
 
-def test_gpu_fixture_checks_the_aftermath(project):
-    project.write(
-        test_a="""
-        import torch
-        from kernelgate.testing import assert_exact
-
-        def copying(count):
-            return lambda x, y: y[:count].copy_(x[:count])
-
-        def check(gpu, kernel):
-            x, y = gpu.input(torch.zeros(8)), gpu.output(8)
-            gpu.launch(kernel, x, y)
-            assert_exact(y, torch.zeros(8))
-
-        def test_whole(gpu): check(gpu, gpu.build(copying, count=8))
-        def test_short(gpu): check(gpu, gpu.build(copying, count=7))
-        def test_writes_input(gpu): check(gpu, gpu.build(lambda: lambda x, y: x.add_(1)))
-        def test_no_launch(gpu): gpu.build(copying, count=8)
-        """
-    )
-    project.pytest(preload="torch")
-    assert project.outcomes == {
-        "test_whole": "passed",
-        "test_short": "wrong",
-        "test_writes_input": "fault",
-        "test_no_launch": "compiled",
-    }
+def test_guarded_launches(project):
+    project.write(test_a=planted_launches.SOURCE)
+    project.pytest("-n7", preload="torch")
+    assert project.outcomes == planted_launches.expected(unmapped="fault")

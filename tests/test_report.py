@@ -28,7 +28,7 @@ A, B = "suites/schedulers/t.py::a", "suites/schedulers/t.py::b"
     ],
 )
 def test_status_of_a_cell(cases, status):
-    assert build_matrix([record(*cases)], ISSUES).columns[0].cells["schedulers"].status == status
+    assert build_matrix([record(*cases)], ISSUES).columns[0].cells[0].status == status
 
 
 def test_columns_follow_versions_and_show_what_was_not_tested():
@@ -38,15 +38,24 @@ def test_columns_follow_versions_and_show_what_was_not_tested():
         record(case(".", "import-error", scope=True), version="4.8.0"),
     ]
     matrix = build_matrix(records, ISSUES)
-    assert matrix.suites == ("mine.py", "schedulers")
-    statuses = [column.cells["schedulers"].status for column in matrix.columns]
-    assert statuses == ["failed", "not tested", "passed"]
+    assert [row.suite for row in matrix.rows] == ["(the env itself)", "mine.py", "schedulers"]
+    assert [[cell.status for cell in column.cells] for column in matrix.columns] == [
+        ["failed", "not tested", "not tested"],
+        ["not tested", "passed", "not tested"],
+        ["not tested", "not tested", "passed"],
+    ]
+
+
+def test_a_pass_on_one_gpu_is_no_coverage_of_another():
+    matrix = build_matrix([record(case(A, "passed"), case(B, "lowered", target="gfx942"))], ISSUES)
+    assert list(map(str, matrix.rows)) == ["schedulers for gfx942", "schedulers for sm_90a"]
+    assert [cell.status for cell in matrix.columns[0].cells] == ["not run", "passed"]
 
 
 def test_mutants_are_counted_apart():
     planted = case(B, "hang", mutant=Mutant(Outcome.HANG, twin=A))
     (column,) = build_matrix([record(case(A, "passed"), planted)], ISSUES).columns
-    assert column.cells["schedulers"].counts == {"passed": 1}
+    assert column.cells[0].counts == {"passed": 1}
     assert column.catches == {"caught": 1}
 
 
@@ -85,4 +94,4 @@ def test_the_command(project):
     for name in ("index.html", "compatibility.md"):
         assert "1 compiled, not run" in (project.root / "out" / name).read_text()
     matrix = json.loads((project.root / "out" / "matrix.json").read_text())
-    assert matrix["columns"][0]["cells"]["schedulers"]["counts"] == {"compiled": 1}
+    assert matrix["columns"][0]["cells"][0]["counts"] == {"compiled": 1}

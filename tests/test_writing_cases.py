@@ -4,6 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support import planted_launches
+
 BUILDS = """
 import os, torch
 from kernelgate.testing import assert_exact, for_arch, provoked, unsupported
@@ -66,6 +68,33 @@ def test_plain_pytest_skips_what_it_could_only_compile(project):
     project.write(test_a=BUILDS)
     project.env["CUTE_DSL_ARCH"] = "sm_90a"
     assert "2 skipped" in project.run("pytest", "-k", "launches or only_builds").stdout
+
+
+def test_guarded_launches_on_the_cpu(project):
+    project.write(test_a=planted_launches.SOURCE)
+    done = project.pytest("--kernelgate-arch=cpu", "--kernelgate-seed=3", preload="torch")
+    assert project.outcomes == planted_launches.expected(unmapped="crash")
+    failed = project.case("test_copy[unwritten]")
+    assert "output 1 (shape [7]) is not written at [0]" in failed.message
+    assert failed.rerun.endswith("--kernelgate-seed=3 'test_a.py::test_copy[unwritten]'")
+    assert failed.rerun in done.stdout
+
+
+def test_a_pass_on_the_cpu_is_not_a_run_on_a_gpu(project):
+    project.write(test_a="from kernelgate.marks import *\n@for_arch('cpu')\ndef test_a(): pass")
+    done = project.pytest("--kernelgate-require=run")
+    assert done.returncode == 1
+    assert "for cpu: 1 passed" in done.stdout
+
+
+def test_inputs_follow_the_seed_alone(project):
+    project.write(
+        test_a="import torch\ndef test_a(gpu): print(torch.rand(1), file=open('log', 'a'))"
+    )
+    for seed in (0, 0, 1):
+        project.pytest("--kernelgate-arch=cpu", f"--kernelgate-seed={seed}")
+    first, same, other = (project.root / "log").read_text().splitlines()
+    assert first == same != other
 
 
 MUTANTS = """

@@ -43,3 +43,10 @@ def pending_error() -> str | None:
         return None
     status = cuda.cuCtxSynchronize()
     return describe(cuda, status) if status else None
+
+
+def call(function: str, *args: object) -> None:
+    """Raises RuntimeError with the error's name, from which the case gets its outcome."""
+    cuda = ctypes.CDLL(LIBRARY)
+    if status := getattr(cuda, function)(*args):
+        raise RuntimeError(f"{function}: {describe(cuda, status)}")

@@ -1,6 +1,6 @@
 """Whether one run is green, and its closing summary."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from kernelgate.known_issues import KnownIssue, explain
@@ -25,13 +25,17 @@ def shortfall(record: Record, require: Require) -> str | None:
     outcomes = {case.outcome for case in record.cases}
     if not outcomes & EVIDENCE.keys():
         return "no case passed or compiled"
-    if require is Require.RUN and not (record.run.arch and Outcome.PASSED in outcomes):
+    if require is Require.RUN and not _passed_on_gpu(record):
         return "a run on a GPU is required, and no case passed on one"
     if any(judge(mutant, record) is Catch.MISSED for mutant in record.mutants):
         return "a planted fault was not caught"
     if any(mutant.outcome is Outcome.NOT_RUN for mutant in record.mutants):
         return "the run ended before its mutants"
     return None
+
+
+def _passed_on_gpu(record: Record) -> bool:
+    return any(case.outcome is Outcome.PASSED for case in record.on_gpu)
 
 
 def summary(record: Record, issues: Sequence[KnownIssue], require: Require) -> list[str]:
@@ -56,8 +60,13 @@ def _lines(record: Record, issues: Sequence[KnownIssue], require: Require) -> It
         yield "mutants (planted faults): " + "; ".join(f"{n} {c}" for c, n in catches.items())
     if reason := shortfall(record, require):
         yield f"not green: {reason}"
-    outcomes = {case.outcome for case in record.cases}
-    if outcomes & BUILT and Outcome.PASSED not in outcomes:
-        yield f"compiled, not run: there is {run.hardware} here, so no result was checked"
+    by_target = defaultdict(list)
+    for case in record.cases:
+        by_target[case.target or run.target].append(case)
+    own = by_target.pop(run.target, [])
+    for target, cases in sorted(by_target.items()):
+        yield f"for {target}: {'; '.join(tally(cases))}"
+    if run.arch != run.target and any(case.outcome in BUILT for case in own):
+        yield f"compiled, not run: there is {run.hardware} here, so none of its results was checked"
     toolchain = f", {run.toolchain}" if run.toolchain else ""
-    yield f"{run.env}{toolchain}, {run.hardware}: {'; '.join(tally(record.cases)) or 'no cases'}"
+    yield f"{run.env}{toolchain}, {run.hardware}: {'; '.join(tally(own)) or 'no cases'}"

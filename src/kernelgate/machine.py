@@ -1,16 +1,22 @@
 """Which GPU this machine offers, and what follows for the target of a build."""
 
+import contextlib
 import ctypes
 import functools
+import os
 import re
 import shutil
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 
 from kernelgate import driver
 from kernelgate.errors import InputError, MachineError
 
 DEFAULT_ARCH = "sm_90a"
+CPU = "cpu"
+
+_AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
 
 _MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
 
@@ -30,20 +36,23 @@ class Target:
 
     @property
     def capability(self) -> int:
-        """90 for sm_90a."""
-        return int(self.arch.removeprefix("sm_").rstrip("a"))
+        """90 for sm_90a, and 0 for what is not an NVIDIA GPU."""
+        return int(self.arch[3:].rstrip("a")) if self.arch.startswith("sm_") else 0
 
     @classmethod
     def choose(cls, wanted: str | None, present: str | None) -> "Target":
         arch = wanted or present or DEFAULT_ARCH
-        return cls(arch, runs=arch == present)
+        return cls(arch, runs=arch in (present, CPU))
 
 
 def parse_arch(text: str) -> str:
     """`sm_90` means `sm_90a`: kernels are built with all the instructions of their GPU."""
-    match = re.fullmatch(r"sm_?(\d{2,3})a?", text.strip().lower())
+    name = text.strip().lower()
+    if re.fullmatch(rf"{CPU}|ascend|gfx[0-9a-f]{{3,4}}", name):
+        return name
+    match = re.fullmatch(r"sm_?(\d{2,3})a?", name)
     if not match:
-        raise InputError(f"{text!r} is not a GPU architecture; write it like sm_90a or sm_100a")
+        raise InputError(f"{text!r} is not a GPU architecture; write it like sm_90a or gfx942")
     return _arch_name(int(match[1]))
 
 
@@ -57,6 +66,23 @@ def find_device() -> Device | None:
 
     A driver that fails is a MachineError: a broken GPU runner must not pass as a CPU machine.
     """
+    return _nvidia_device() or _amd_device(_AMD_NODES)
+
+
+def _amd_device(nodes: Path) -> Device | None:
+    """From the kernel driver's topology, where 90402 is gfx942 and a CPU has 0."""
+    if not os.access("/dev/kfd", os.R_OK) or os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return None
+    for properties in sorted(nodes.glob("*/properties")):
+        with contextlib.suppress(PermissionError):  # A GPU that belongs to another container.
+            if match := re.search(r"gfx_target_version ([1-9]\d*)", properties.read_text()):
+                version = int(match[1])
+                arch = f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
+                return Device(f"AMD {arch}", arch)
+    return None
+
+
+def _nvidia_device() -> Device | None:
     try:
         cuda = ctypes.CDLL(driver.LIBRARY)
     except OSError:

@@ -4,11 +4,15 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from kernelgate.checks.compare import Reference, assert_close, assert_exact
+from kernelgate.checks import bounds, inputs
+from kernelgate.checks.bounds import Reference
+from kernelgate.checks.compare import assert_close, assert_exact
 from kernelgate.checks.gpu import Gpu
+from kernelgate.checks.inputs import around
 from kernelgate.endings import Ended
 from kernelgate.envs.manifest import aside_folder, read_manifest
 from kernelgate.errors import MachineError
+from kernelgate.machine import Target
 from kernelgate.marks import cases, deadline, for_arch, mutants, provoked, same_kernel
 from kernelgate.outcomes import Outcome
 from kernelgate.phases import phase
@@ -16,12 +20,17 @@ from kernelgate.phases import phase
 __all__ = [
     "Gpu",
     "Reference",
+    "Target",
+    "around",
     "assert_close",
     "assert_exact",
+    "bounds",
     "cases",
     "companion",
     "deadline",
     "for_arch",
+    "inputs",
+    "lowered",
     "mutants",
     "phase",
     "provoked",
@@ -33,6 +42,11 @@ __all__ = [
 def unsupported(reason: str) -> NoReturn:
     """End the case: this version lacks the feature, or clearly refuses it."""
     raise Ended(Outcome.UNSUPPORTED, reason)
+
+
+def lowered(reason: str) -> NoReturn:
+    """End the case: its source was generated, but no compiler for the target is here."""
+    raise Ended(Outcome.LOWERED, reason)
 
 
 def companion(name: str) -> Path:

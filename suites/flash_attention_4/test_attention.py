@@ -38,7 +38,7 @@ def test_backward(gpu, kernel, lengths):
     attend = Attend(load(gpu), kernel, lengths)
     tensors = kernel.draw(lengths)
     backward = attend.backward if gpu.target.runs else attend.compile_backward
-    dq, dk, dv = gpu.call(backward, *map(gpu.input, tensors))
+    dq, dk, dv = gpu.call(backward, *map(gpu.input, tensors), atomics=True)
     want = attention(*tensors, lengths.q_lengths, lengths.k_lengths, causal=kernel.causal)
     assert_close(dq, want.dq, "dq")
     assert_close(dk, want.dk, "dk")

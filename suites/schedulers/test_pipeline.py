@@ -29,11 +29,11 @@ def check_sums(gpu, scheduler, carrier, stages, grid, mutant=None):
         pytest.skip("mbarrier.try_wait needs sm_90")
     kernel = gpu.build(sum_rows, scheduler=scheduler, carrier=carrier, stages=stages, mutant=mutant)
     tiles = torch.cat([grid.tiles().flatten(), torch.tensor([0])])  # The last is off the grid.
-    generator = torch.Generator().manual_seed(len(tiles))
-    rows = torch.randint(1, 2**20, (len(tiles), STEPS, LANES), generator=generator).int()
+    rows = torch.randint(1, 2**20, (len(tiles), STEPS, LANES)).int()
     sums = gpu.inout(torch.zeros(len(tiles), CONSUMERS, LANES, dtype=torch.int32))
+    starts = gpu.input(grid.starts(), align=4)
     launch_grid = SCHEDULERS[scheduler].launch_grid(grid)
-    gpu.launch(kernel, sums, gpu.input(rows), gpu.input(grid.starts()), *grid.shape, *launch_grid)
+    gpu.launch(kernel, sums, gpu.input(rows), starts, *grid.shape, *launch_grid)
     weighted = (torch.arange(1, STEPS + 1).view(-1, 1) * rows.flip(-1)).sum(1, keepdim=True)
     assert_exact(sums, (weighted * tiles.view(-1, 1, 1)).expand(sums.shape), "sums")
 

@@ -1,69 +1,115 @@
-"""The `gpu` fixture: builds a kernel, gives it tensors, launches it and checks the aftermath."""
+"""The `gpu` fixture: builds a kernel, gives it guarded tensors, and launches it twice."""
 
 import functools
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn, TypeVar
 
 import torch
+from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.utils._pytree import tree_leaves, tree_map_only
 
-from kernelgate.endings import DeviceFault, Ended
+from kernelgate.checks import pages, shared_memory
+from kernelgate.checks.guarded import (
+    POISON,
+    SECOND_POISON,
+    Guarded,
+    Placed,
+    Role,
+    Twins,
+    assert_repeats,
+)
+from kernelgate.endings import Ended
 from kernelgate.errors import MachineError
-from kernelgate.machine import Target
+from kernelgate.machine import CPU, Target
 from kernelgate.outcomes import Outcome, Phase
 from kernelgate.phases import phase
 
 T = TypeVar("T")
 
+#: Enough for TMA and for the widest vector load.
+ALIGN = 16
+
 
 class Gpu:
     def __init__(self, target: Target) -> None:
         self.target = target
-        self._device = "cuda" if target.runs else "cpu"
-        self._inputs: list[tuple[torch.Tensor, torch.Tensor]] = []
+        self._device = "cuda" if target.runs and target.arch != CPU else "cpu"
+        self._tensors: list[Guarded] = []
         self._built = self._launched = False
-        if target.runs:
+        if self._device == "cuda":
             if not torch.cuda.is_available():
                 raise MachineError(f"there is a GPU, but torch {torch.__version__} cannot use it")
-            torch.cuda.synchronize()  # Creates the context now, outside the launch's deadline.
+            self._wait()  # Creates the context now, outside the launch's deadline.
 
-    def build(self, builder: Callable[..., T], **constants: Hashable) -> T:
-        """Call `builder(**constants)` as the compile phase, once for each set of constants."""
+    def build(self, builder: Callable[..., T], /, *args: Hashable, **constants: Hashable) -> T:
+        """Call the builder as the compile phase, once in a process for the same arguments."""
         __tracebackhide__ = True
         with phase(Phase.COMPILE):
-            kernel: T = _build(builder, **constants)
+            kernel: T = _build(builder, *args, **constants)
         self._built = True
         return kernel
 
-    def input(self, values: torch.Tensor) -> torch.Tensor:
-        """A copy on the GPU, which must come back unchanged."""
-        tensor = self.inout(values)
-        self._inputs.append((tensor, _bytes(tensor).clone()))
-        return tensor
+    def input(self, values: Tensor, *, align: int = ALIGN) -> Tensor:
+        """A guarded copy, which must come back unchanged."""
+        return self._place(Role.INPUT, values, align).placed.tensor.copy_(values.detach())
 
-    def inout(self, values: torch.Tensor) -> torch.Tensor:
-        """A copy on the GPU, for the kernel to update in place."""
-        return values.detach().to(self._device, copy=True, memory_format=torch.contiguous_format)
+    def inout(self, values: Tensor, *, align: int = ALIGN) -> Tensor:
+        """A guarded copy, for the kernel to update in place."""
+        return self._place(Role.INOUT, values, align).placed.tensor.copy_(values.detach())
 
-    def output(self, *shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-        """Poisoned, so that an element that the kernel leaves out is wrong."""
-        poison = torch.nan if dtype.is_floating_point else torch.iinfo(dtype).max // 3
-        return torch.full(shape, poison, dtype=dtype, device=self._device)
+    def output(
+        self,
+        *shape: int,
+        dtype: torch.dtype = torch.float32,
+        align: int = ALIGN,
+        unspecified: Tensor | None = None,
+        any_order: bool = False,
+    ) -> Tensor:
+        """Guarded and poisoned. Every element outside the mask `unspecified` must be written."""
+        guarded = self._place(Role.OUTPUT, torch.empty(shape, dtype=dtype, device="meta"), align)
+        guarded.unspecified, guarded.any_order = unspecified, any_order
+        return guarded.placed.tensor
 
-    def launch(self, kernel: Callable[..., T], *args: Any, **kwargs: Any) -> T:
-        """Run a built kernel and wait for it. With no GPU for it, the case ends here."""
+    def launch(
+        self, kernel: Callable[..., T], /, *args: Any, atomics: bool = False, **kwargs: Any
+    ) -> T:
+        """Run a built kernel, then again on copies. With no GPU for it, the case ends here.
+
+        The two must agree bit for bit, unless the kernel uses floating-point `atomics`.
+        """
         __tracebackhide__ = True
         if not self.target.runs:
             self._end_unrun()
-        result = kernel(*args, **kwargs)
-        torch.cuda.synchronize()
+        given = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
+        twins = [Twins(each) for each in self._tensors if any(map(each.placed.holds, given))]
+
+        @functools.cache
+        def copy_of(tensor: Tensor) -> Tensor:
+            owner = next((pair for pair in twins if pair.guarded.placed.holds(tensor)), None)
+            return owner.relocate(tensor) if owner else tensor.clone()
+
+        second_args, second_kwargs = tree_map_only(Tensor, copy_of, (args, kwargs))
+        result = self._run(functools.partial(kernel, *args, **kwargs), POISON)
+        again = self._run(functools.partial(kernel, *second_args, **second_kwargs), SECOND_POISON)
         self._launched = True
-        for number, (tensor, before) in enumerate(self._inputs, 1):
-            if not torch.equal(_bytes(tensor), before):
-                raise DeviceFault(f"the kernel wrote to input {number} {list(tensor.shape)}")
+        for pair in twins:
+            pair.check_writes()
+        for pair in twins:
+            pair.check_results(atomics=atomics)
+            pages.give_back(pair.second.stretch)
+            if pair.guarded.role is Role.OUTPUT:
+                pair.guarded.role = Role.INOUT  # The next kernel of a chain may read it.
+        returned = zip(tree_leaves(result), tree_leaves(again), strict=True)
+        for number, (first, second) in enumerate(returned, 1):
+            is_new = isinstance(first, Tensor) and not any(first is each for each in given)
+            if is_new and not atomics:
+                assert_repeats(first, second, f"returned tensor {number}")
         return result
 
-    def call(self, function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+    def call(
+        self, function: Callable[..., T], /, *args: Any, atomics: bool = False, **kwargs: Any
+    ) -> T:
         """Launch a library function that compiles for itself.
 
         With no GPU it is called on fake tensors, on which it must compile and not launch.
@@ -71,14 +117,40 @@ class Gpu:
         __tracebackhide__ = True
         if not self.target.runs:
             with phase(Phase.COMPILE), FakeTensorMode():
-                function(*map(_fake, args), **{key: _fake(value) for key, value in kwargs.items()})
+                fake_args, fake_kwargs = tree_map_only(Tensor, _fake, (args, kwargs))
+                function(*fake_args, **fake_kwargs)
             self._built = True
-        return self.launch(function, *args, **kwargs)
+        return self.launch(function, *args, atomics=atomics, **kwargs)
 
     def conclude(self) -> None:
-        """A case that returns without a launch has not passed."""
-        if not self._launched:
+        """A case for a GPU that returns without a launch has not passed."""
+        if not self._launched and self.target.arch != CPU:
             self._end_unrun()
+
+    def release(self) -> None:
+        while self._tensors:
+            pages.give_back(self._tensors.pop().placed.stretch)
+
+    def _place(self, role: Role, like: Tensor, align: int) -> Guarded:
+        if align < like.element_size() or align & (align - 1):
+            raise ValueError(f"align={align} is not a power of two of at least an element's size")
+        number = 1 + sum(each.name.startswith(role.name.lower()) for each in self._tensors)
+        name = f"{role.name.lower()} {number} (shape {list(like.shape)})"
+        self._tensors.append(Guarded(name, role, Placed(like, self._device, align)))
+        return self._tensors[-1]
+
+    def _run(self, launch: Callable[[], T], poison: int) -> T:
+        __tracebackhide__ = True
+        if self._device == "cuda":
+            self._wait()
+            shared_memory.fill(poison)
+        result = launch()
+        self._wait()
+        return result
+
+    def _wait(self) -> None:
+        if self._device == "cuda":
+            torch.cuda.synchronize()
 
     def _end_unrun(self) -> NoReturn:
         __tracebackhide__ = True
@@ -89,15 +161,9 @@ class Gpu:
 
 
 @functools.cache
-def _build(builder: Callable[..., Any], /, **constants: Hashable) -> Any:
-    return builder(**constants)
+def _build(builder: Callable[..., Any], /, *args: Hashable, **constants: Hashable) -> Any:
+    return builder(*args, **constants)
 
 
-def _fake(value: Any) -> Any:
-    if not isinstance(value, torch.Tensor):
-        return value
-    return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="cuda")
-
-
-def _bytes(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.detach().reshape(-1).view(torch.uint8)
+def _fake(tensor: Tensor) -> Tensor:
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="cuda")

@@ -88,12 +88,7 @@ def _doubts(baseline: Record, candidate: Record, require: Require) -> Iterator[s
         yield f"the baseline ran on {old.arch} and the candidate on {new.arch}"
     else:
         for side, record in (("baseline", baseline), ("candidate", candidate)):
-            if unrun := sum(outcome in BUILT for outcome in _native(record)):
+            if unrun := sum(case.outcome in BUILT for case in record.on_gpu):
                 yield f"the {side} built {unrun} of its cases for {new.arch} and did not run them"
-        if Outcome.PASSED not in _native(candidate):
+        if not any(case.outcome is Outcome.PASSED for case in candidate.on_gpu):
             yield f"no case passed on the candidate's {new.arch}"
-
-
-def _native(record: Record) -> list[Outcome]:
-    """The outcomes of the cases that were for the run's own GPU."""
-    return [case.outcome for case in record.cases if case.target in (None, record.run.arch)]

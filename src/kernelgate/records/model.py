@@ -42,6 +42,7 @@ class Run:
     arch: str | None = None
     #: The architecture that cases were built for, unless they name their own.
     target: str | None = None
+    seed: int = 0
     packages: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -78,6 +79,8 @@ class Case:
     #: What was changed on purpose to bring the toolchain's fault out.
     provoked: str | None = None
     scope: bool = False
+    #: For a failure, the command that runs this case alone.
+    rerun: str | None = None
 
     @property
     def headline(self) -> str:
@@ -107,6 +110,13 @@ class Record:
     @property
     def mutants(self) -> list[Case]:
         return [case for case in self.results.values() if case.mutant]
+
+    @property
+    def on_gpu(self) -> list[Case]:
+        """The cases that were for the run's own GPU."""
+        return [
+            case for case in self.cases if self.run.arch and case.target in (None, self.run.arch)
+        ]
 
     @property
     def broken(self) -> Case | None:

@@ -13,7 +13,7 @@ from kernelgate.records import ROOT, Case, Record, Run
 from kernelgate.records.merge import merge
 from kernelgate.records.mutants import Catch, judge
 
-_WHOLE_ENV = "all suites"
+_WHOLE_ENV = "(the env itself)"
 
 
 class Status(StrEnum):
@@ -38,6 +38,17 @@ class Note:
     provoked: str | None = None
 
 
+@dataclass(frozen=True, order=True)
+class Row:
+    """Each target has its own, so that a pass on one GPU never reads as coverage of another."""
+
+    suite: str
+    target: str
+
+    def __str__(self) -> str:
+        return f"{self.suite} for {self.target}" if self.target else self.suite
+
+
 @dataclass(frozen=True)
 class Cell:
     status: Status
@@ -56,7 +67,8 @@ class Planted:
 @dataclass(frozen=True)
 class Column:
     run: Run
-    cells: Mapping[str, Cell]
+    #: One for each row.
+    cells: tuple[Cell, ...]
     mutants: tuple[Planted, ...]
     #: Known issues that are listed for this version and did not reproduce.
     fixed: tuple[str, ...]
@@ -70,26 +82,26 @@ class Column:
 @dataclass(frozen=True)
 class Matrix:
     format: int
-    suites: tuple[str, ...]
+    rows: tuple[Row, ...]
     columns: tuple[Column, ...]
     #: Those that a column shows, or has fixed.
     known_issues: tuple[KnownIssue, ...]
 
 
-def suite_of(case_id: str) -> str:
-    """The folder of a built-in suite, or else the test file."""
-    path = case_id.partition("::")[0]
-    return path.split("/")[1] if path.startswith("suites/") else path
+def _row(case: Case, run: Run) -> Row:
+    """A suite is the folder of a built-in one, or else the test file."""
+    path = case.id.partition("::")[0]
+    suite = path.split("/")[1] if path.startswith("suites/") else path
+    return Row(_WHOLE_ENV if case.id == ROOT else suite, case.target or run.target or "")
 
 
 def build_matrix(records: Iterable[Record], issues: Sequence[KnownIssue]) -> Matrix:
     merged = sorted(merge(records), key=_order)
-    ids = (case.id for record in merged for case in record.cases if case.id != ROOT)
-    suites = tuple(sorted(set(map(suite_of, ids)))) or (_WHOLE_ENV,)
-    columns = tuple(_column(record, suites, issues) for record in merged)
-    shown = {note.issue for c in columns for cell in c.cells.values() for note in cell.notes}
+    rows = tuple(sorted({_row(case, record.run) for record in merged for case in record.cases}))
+    columns = tuple(_column(record, rows, issues) for record in merged)
+    shown = {note.issue for c in columns for cell in c.cells for note in cell.notes}
     shown.update(issue for column in columns for issue in column.fixed)
-    return Matrix(1, suites, columns, tuple(issue for issue in issues if issue.id in shown))
+    return Matrix(1, rows, columns, tuple(issue for issue in issues if issue.id in shown))
 
 
 def _order(record: Record) -> tuple[str, Version, str, str]:
@@ -101,15 +113,11 @@ def _order(record: Record) -> tuple[str, Version, str, str]:
     return run.toolchain.name if run.toolchain else run.env, version, run.env, run.hardware
 
 
-def _column(record: Record, suites: Sequence[str], issues: Sequence[KnownIssue]) -> Column:
-    by_suite = defaultdict(list)
+def _column(record: Record, rows: Sequence[Row], issues: Sequence[KnownIssue]) -> Column:
+    by_row = defaultdict(list)
     for case in record.cases:
-        by_suite[suite_of(case.id)].append(case)
-    cells = {}
-    for suite in suites:
-        # Where a suite has no cases, the failure of the env or of a folder may be the reason.
-        scope = record.find(suite)
-        cells[suite] = _cell(by_suite[suite] or ([scope] if scope else []), record, issues)
+        by_row[_row(case, record.run)].append(case)
+    cells = tuple(_cell(by_row[row], record, issues) for row in rows)
     mutants = tuple(
         Planted(case.id, case.mutant.expects, case.outcome, judge(case, record))
         for case in record.mutants

@@ -17,5 +17,7 @@ class Briefing:
     cases: tuple[Planned, ...]
     #: Scopes that kill the process that imports them.
     avoid: tuple[Case, ...]
+    #: With a case's id added, the command that runs it alone.
+    rerun: str
     gpu_arch: str | None = None
     toolchain: Identity | None = None

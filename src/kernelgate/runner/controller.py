@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from kernelgate import health, schema
-from kernelgate.envs.manifest import read_manifest
+from kernelgate.envs.manifest import Manifest, read_manifest
 from kernelgate.errors import InputError, MachineError
 from kernelgate.known_issues import read_known_issues
 from kernelgate.machine import Target, find_device
@@ -40,7 +40,9 @@ class Controller:
         manifest = read_manifest(Path(sys.prefix))
         env = parsed.kernelgate_env or (manifest.env if manifest else path.stem)
         toolchain = manifest.toolchain if manifest else None
-        self._run = describe_run(env, parsed.kernelgate_arch, toolchain)
+        run = describe_run(env, parsed.kernelgate_arch, toolchain)
+        self._run = replace(run, seed=parsed.kernelgate_seed)
+        self._rerun = _rerun_command(parsed, manifest)
         self._writer = RecordWriter(path, self._run)
         config.add_cleanup(self._writer.close)
         try:
@@ -92,7 +94,13 @@ class Controller:
             self._add(scope.case)
         avoid = tuple(scope.case for scope in self._supervisor.avoided.values())
         self._briefing = briefing.Briefing(
-            self._invocation, self._target, cases, avoid, self._run.arch, self._run.toolchain
+            self._invocation,
+            self._target,
+            cases,
+            avoid,
+            self._rerun,
+            self._run.arch,
+            self._run.toolchain,
         )
         if config.pluginmanager.has_plugin("dsession"):
             self._supervisor.close(gently=False)
@@ -148,4 +156,14 @@ class Controller:
         case_id = scrub_id(case.id, self._root)
         earlier = self._writer.record.results.get(case_id)
         if earlier is None or earlier.outcome is Outcome.NOT_RUN:
-            self._writer.add(replace(case, id=case_id, message=scrub(case.message, self._root)))
+            message = scrub(case.message, self._root)
+            rerun = case.rerun and scrub_id(case.rerun, self._root)
+            self._writer.add(replace(case, id=case_id, message=message, rerun=rerun))
+
+
+def _rerun_command(parsed: argparse.Namespace, manifest: Manifest | None) -> str:
+    words = [f"kernelgate run {manifest.env} --" if manifest else "pytest --kernelgate rerun.jsonl"]
+    for name in ("arch", "seed"):
+        if value := getattr(parsed, f"kernelgate_{name}"):
+            words.append(f"--kernelgate-{name}={value}")
+    return " ".join(words)

@@ -65,6 +65,12 @@ def add_options(parser: pytest.Parser) -> None:
         default=Require.COMPILE.value,
         help="with `run`, a run in which no case passed on a GPU is not green",
     )
+    add(
+        "--kernelgate-seed",
+        type=int,
+        default=0,
+        help="varies the inputs of the `gpu` fixture's cases",
+    )
     parser.addini(
         "kernelgate_preload",
         "modules imported once and shared by all case processes; they must not touch CUDA",

@@ -4,7 +4,9 @@ PYTEST_DONT_REWRITE
 """
 
 import os
+import re
 import sys
+import zlib
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -72,13 +74,20 @@ def gpu(request: pytest.FixtureRequest) -> Iterator["Gpu"]:
     from kernelgate.phases import phase
 
     with phase("import"):
+        import torch
+
         from kernelgate.checks.gpu import Gpu
 
         target = request.config.stash.get(options.TARGET, None) or _unsupervised(request.config)
         gpu = Gpu(target)
+    # A mutant gets its twin's inputs.
+    case = re.sub(rf"{marks.MUTANT_PARAMETER}=\w+", "", request.node.nodeid)
+    seed = zlib.crc32(f"{request.config.option.kernelgate_seed} {case}".encode())
+    torch.default_generator.manual_seed(seed)
     request.node.stash[options.GPU] = gpu
     yield gpu
     del request.node.stash[options.GPU]
+    gpu.release()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -44,6 +44,8 @@ def case_reports(
         reports.append(_report(item, "teardown"))
     for report in reports:
         report.nodeid = item.nodeid
+        if report.failed and case.rerun:
+            report.sections.append(("to rerun this case", case.rerun))
     setattr(reports[0], CASE, schema.dump(case))
     return reports
 

@@ -1,11 +1,14 @@
 """Shows pytest and xdist a stand-in for each case, while a child runs the real one."""
 
+import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 import pytest
 
 from kernelgate.known_issues import read_known_issues
+from kernelgate.outcomes import RED
 from kernelgate.runner import reporting
 from kernelgate.runner.briefing import Briefing
 from kernelgate.runner.messages import Planned
@@ -65,6 +68,9 @@ class StandIns:
         hook = item.config.hook
         hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         attempt = self._supervisor.run(item.planned, nextitem.planned if nextitem else None)
+        if attempt.case.outcome in RED:
+            rerun = f"{self._briefing.rerun} {shlex.quote(item.planned.nodeid)}"
+            attempt.case = replace(attempt.case, rerun=rerun)
         reporting.replay_warnings(item.config, attempt.warnings, "runtest")
         for report in reporting.case_reports(item, attempt, self._briefing.toolchain, self._issues):
             hook.pytest_runtest_logreport(report=report)

@@ -1,0 +1,129 @@
+"""A kernel's tensor in guarded memory, and what a launch may not do to it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import torch
+from torch import Tensor
+
+from kernelgate.checks import pages
+from kernelgate.checks.compare import first_of
+from kernelgate.endings import DeviceFault
+
+#: Fills the memory around a tensor, and an output before the first launch: NaN in every float type.
+POISON = 0xFF
+#: The second launch's. A max ignores NaN, but not this, which is huge in fp32 and bf16.
+SECOND_POISON = 0x7F
+
+
+class Role(Enum):
+    INPUT = auto()
+    OUTPUT = auto()
+    INOUT = auto()
+
+
+class Placed:
+    """A tensor that ends at an unmapped page, up to its alignment, or starts at one."""
+
+    def __init__(self, like: Tensor, device: str, align: int | None) -> None:
+        """With `align` None it starts at the page. All of its stretch begins as poison."""
+        size = like.numel() * like.element_size()
+        self.stretch = pages.take(size, device).fill_(POISON)
+        self._start = (len(self.stretch) - size) // align * align if align else 0
+        self.bytes = self.stretch[self._start : self._start + size]
+        self.tensor = self.bytes.view(like.dtype).view(like.shape)
+
+    def holds(self, view: Tensor) -> bool:
+        offset = view.data_ptr() - self.bytes.data_ptr()
+        return view is self.tensor or 0 <= offset < len(self.bytes)
+
+    def check_canaries(self, name: str) -> None:
+        __tracebackhide__ = True
+        touched = self.stretch != POISON
+        touched[self._start : self._start + len(self.bytes)] = False
+        if touched.any():
+            element = (first_of(touched)[0] - self._start) // self.tensor.element_size()
+            raise DeviceFault(f"the kernel wrote outside {name}, at its flat index {element}")
+
+
+@dataclass
+class Guarded:
+    name: str
+    role: Role
+    placed: Placed
+    #: True where the kernel may leave an output unwritten, or write anything.
+    unspecified: Tensor | None = None
+    #: The order along the last axis may differ between launches.
+    any_order: bool = False
+
+
+class Twins:
+    """One tensor over the two launches: as the case holds it, and a copy that starts at a page."""
+
+    def __init__(self, guarded: Guarded) -> None:
+        self.guarded, self._first = guarded, guarded.placed
+        self._before = self._first.bytes.clone() if guarded.role is Role.INPUT else None
+        self.second = Placed(self._first.tensor, self._first.tensor.device.type, align=None)
+        if guarded.role is Role.OUTPUT:
+            self.second.bytes.fill_(SECOND_POISON)
+        else:
+            self.second.bytes.copy_(self._first.bytes)
+
+    def relocate(self, view: Tensor) -> Tensor:
+        """The same view of the copy."""
+        if view is self._first.tensor:
+            return self.second.tensor
+        rest = self.second.bytes[view.data_ptr() - self._first.bytes.data_ptr() :]
+        rest = rest[: len(rest) - len(rest) % view.element_size()]
+        return rest.view(view.dtype).as_strided(view.shape, view.stride())
+
+    def check_writes(self) -> None:
+        __tracebackhide__ = True
+        for placed in (self._first, self.second):
+            placed.check_canaries(self.guarded.name)
+            if self._before is not None and not torch.equal(placed.bytes, self._before):
+                at = first_of(_elements(placed.bytes != self._before, placed.tensor).any(-1))
+                raise DeviceFault(f"the kernel wrote to {self.guarded.name}, at {list(at)}")
+
+    def check_results(self, *, atomics: bool) -> None:
+        __tracebackhide__ = True
+        guarded = self.guarded
+        if guarded.role is Role.INPUT:
+            return
+        first, second = self._first.tensor.cpu(), self.second.tensor.cpu()
+        specified = torch.tensor(True) if guarded.unspecified is None else ~guarded.unspecified
+        if guarded.role is Role.OUTPUT:
+            poisoned = (bits(first) == POISON) & (bits(second) == SECOND_POISON)
+            if (unwritten := poisoned.all(-1) & specified).any():
+                raise AssertionError(
+                    f"{guarded.name} is not written at {list(first_of(unwritten))} "
+                    f"({int(unwritten.sum())} of {unwritten.numel()} unwritten)"
+                )
+        if not atomics:
+            if guarded.unspecified is not None:
+                first, second = (t.masked_fill(~specified, 0) for t in (first, second))
+            if guarded.any_order:
+                first, second = first.sort().values, second.sort().values
+            assert_repeats(first, second, guarded.name)
+
+
+def assert_repeats(first: Tensor, second: Tensor, name: str) -> None:
+    __tracebackhide__ = True
+    if (differs := (bits(first) != bits(second)).any(-1)).any():
+        at = first_of(differs)
+        raise AssertionError(
+            f"a second launch changes {name} at {list(at)}: {first[at].item():.10g}, then "
+            f"{second[at].item():.10g} ({int(differs.sum())} of {differs.numel()} differ). "
+            "That is a race, a read of unwritten memory, or atomics that the case does not declare"
+        )
+
+
+def bits(tensor: Tensor) -> Tensor:
+    """Each element's bytes, along a new last axis."""
+    flat = torch.empty(tensor.numel(), dtype=tensor.dtype, device=tensor.device)
+    flat.view(tensor.shape).copy_(tensor.detach())
+    return _elements(flat.view(torch.uint8), tensor)
+
+
+def _elements(flat: Tensor, like: Tensor) -> Tensor:
+    return flat.view(*like.shape, like.element_size())
