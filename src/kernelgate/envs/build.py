@@ -78,6 +78,7 @@ def provide(
         pip.install(env.python, *step)
     # The pin is repeated, so that pip fails rather than move it.
     pip.install(env.python, *RUNNER_REQUIREMENTS, pin, *pins)
+    name.toolchain.finish_install(env.site)
     absent = {}
     for companion in companions:
         say(f"installing {companion.name}")

@@ -33,6 +33,9 @@ class Toolchain(ABC):
     def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
         """The arguments of each `pip install` that makes up the pin."""
 
+    def finish_install(self, site: Path) -> None:  # noqa: B027
+        """Do in the env's `site-packages` what pip cannot."""
+
     @abstractmethod
     def pinned(self, version: Version, factors: Sequence[str]) -> Identity:
         """What `imported` must find after those steps."""

@@ -24,6 +24,13 @@ class TileLang(Toolchain):
     def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
         return [[f"{self.distribution}=={version}"]]
 
+    def finish_install(self, site: Path) -> None:
+        # Up to 0.1.7.post3 it looks for CUDA 12 in a folder that NVIDIA's wheels do not use.
+        searched = site / "nvidia" / "cu12" / "lib"
+        for library in sorted(site.glob("nvidia/cuda_*/lib/lib*.so.12")):
+            searched.mkdir(parents=True, exist_ok=True)
+            (searched / library.name).symlink_to(library)
+
     def pinned(self, version: Version, factors: Sequence[str]) -> Identity:
         return Identity(self.name, version.public)
 
