@@ -1,0 +1,1 @@
+"""Reductions over tiles whose last rows and columns are only partly valid."""

@@ -1,0 +1,58 @@
+"""Runs a form on given values and holds it to its reference, on a GPU or on the CPU."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from kernelgate.fixtures import reductions
+from kernelgate.suites.reduce_tails.grid import TILE, Form, Shape
+from kernelgate.suites.reduce_tails.reduction import reduction
+from kernelgate.suites.reduce_tails.softmax import softmax
+from kernelgate.testing import Gpu, assert_close, assert_exact, bounds, inputs
+
+
+def check_tails(gpu: Gpu, form: Form, shape: Shape, mutant: str | None = None) -> None:
+    dtype = getattr(torch, form.dtype)
+    if form.op == "softmax":
+        # All negative, so that zero padding wins the max.
+        scores = inputs.peaked(shape.rows, shape.cols)
+        check(gpu, form, (scores - scores.amax() - 1).to(dtype), mutant)
+    else:
+        check(gpu, form, reductions.telling(form.op, shape.rows, shape.cols, dtype=dtype), mutant)
+
+
+def check_spikes(gpu: Gpu, form: Form, mutant: str | None = None) -> None:
+    """Two whole tiles and a tail of one, along either axis."""
+    size = 2 * max(TILE) + 1
+    check(gpu, form, reductions.spiked(form.op, size, getattr(torch, form.dtype)), mutant)
+
+
+def check_rounding(gpu: Gpu, form: Form, mutant: str | None = None) -> None:
+    """Terms of one sign, so that the sum outgrows a narrow accumulator."""
+    x = inputs.negative(*(15 * size + 1 for size in TILE), dtype=getattr(torch, form.dtype))
+    assert_close(_reduce(gpu, form, x, mutant), bounds.summed(x, form.axis), "sum")
+
+
+def check(gpu: Gpu, form: Form, x: Tensor, mutant: str | None) -> None:
+    if form.op == "softmax":
+        _check_softmax(gpu, form, x, mutant)
+    else:
+        want = reductions.reduced(form.op, x, form.axis)
+        assert_exact(_reduce(gpu, form, x, mutant), want, form.op, tile=(TILE[1 - form.axis],))
+
+
+def _reduce(gpu: Gpu, form: Form, x: Tensor, mutant: str | None) -> Tensor:
+    kernel = gpu.build(reduction, form, gpu.target, mutant)
+    y = gpu.output(x.shape[1 - form.axis], dtype=getattr(torch, form.result_dtype))
+    gpu.launch(kernel, gpu.input(x), y)
+    return y
+
+
+def _check_softmax(gpu: Gpu, form: Form, x: Tensor, mutant: str | None) -> None:
+    kernel = gpu.build(softmax, form, gpu.target, mutant)
+    y, maxima = gpu.output(*x.shape, dtype=x.dtype), gpu.output(x.shape[1 - form.axis])
+    gpu.launch(kernel, gpu.input(x), y, maxima)
+    assert_exact(maxima, reductions.reduced("max", x, form.axis), "maxima")
+    want = reductions.softmax(x, form.axis, steps=math.ceil(x.shape[form.axis] / TILE[form.axis]))
+    assert_close(y, bounds.rounded(want, x.dtype), "softmax", tile=TILE)
