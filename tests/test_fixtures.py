@@ -5,12 +5,17 @@ from itertools import accumulate, pairwise
 import pytest
 import torch
 
-from kernelgate.fixtures.attention import attention
+from kernelgate.fixtures.attention import attention, attention_output
 from kernelgate.fixtures.attention_inputs import DENSE, RAGGED
 from kernelgate.fixtures.tile_grids import WAVE, WAVES, TileGrid
 from kernelgate.testing import assert_close
 
 RESULTS = ("out", "lse", "dq", "dk", "dv")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
 
 
 def flash(q, k, v, dout, causal, planted):
@@ -88,6 +93,15 @@ def test_the_reference_agrees_with_autograd():
     ).transpose(0, 1)
     got = [out, *torch.autograd.grad(out, leaves, dout.double())]
     torch.testing.assert_close(got, [each.value for each in (want.out, want.dq, want.dk, want.dv)])
+
+
+def test_the_forward_pass_alone_has_the_same_bounds():
+    lengths = DENSE[5]
+    q, k, v, dout = lengths.draw(4, 2, 64, torch.float16)
+    want = attention(q, k, v, dout, lengths.q_lengths, lengths.k_lengths, causal=True).out
+    got = attention_output(*(t.unflatten(0, (2, -1)) for t in (q, k, v)), causal=True)
+    for name in ("value", "bound", "spread"):
+        assert torch.equal(getattr(got, name).flatten(0, 1), getattr(want, name))
 
 
 def test_tiles_of_ragged_sequences():
