@@ -1,0 +1,1 @@
+"""Flash attention in TileLang, in the shape that AMD GPUs run it."""
