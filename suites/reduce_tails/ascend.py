@@ -15,7 +15,7 @@ from kernelgate.suites.reduce_tails.operations import identity
 def ascend_source(op: str, way: str, static: int | None) -> str:
     """`way` is one of `limits.WAYS` on threads, or "vector_slice" on the vector unit."""
     require_generator("ascend")
-    T = importlib.import_module("tilelang.ascend.language")
+    T: Any = importlib.import_module("tilelang.ascend.language")
 
     def extent(argument: Any) -> Any:
         return argument if static is None else static

@@ -1,7 +1,7 @@
 """The same kernels on TileLang's CPU target, which gives numbers on a machine with no GPU."""
 
-from kernelgate.suites.reduce_tails.checking import check_spikes, check_tails
-from kernelgate.suites.reduce_tails.grid import FORMS, MAX, SUM, Shape
+from kernelgate.suites.reduce_tails.checking import check_rounding, check_spikes, check_tails
+from kernelgate.suites.reduce_tails.grid import FORMS, MAX, NARROW_SUM, SOFTMAX, SUM, Shape
 from kernelgate.suites.reduce_tails.refusals import NO_CPU, allowing
 from kernelgate.testing import cases, for_arch, mutants, same_kernel
 
@@ -34,3 +34,17 @@ def test_tail_ends_at_the_last_element(gpu, form, mutant):
 def test_sum_takes_and_gives_what_is_valid(gpu, form, mutant):
     with allowing(NO_CPU):
         check_tails(gpu, form, Shape(33, 63), mutant)
+
+
+@mutants(accumulate_in_fp16="wrong")
+@cases("form", [NARROW_SUM])
+def test_sum_accumulates_in_fp32(gpu, form, mutant):
+    with allowing(NO_CPU):
+        check_rounding(gpu, form, mutant)
+
+
+@mutants(missing_rescale="wrong")
+@cases("form", [SOFTMAX])
+def test_running_sum_follows_the_max(gpu, form, mutant):
+    with allowing(NO_CPU):
+        check_tails(gpu, form, Shape(33, 199), mutant)
