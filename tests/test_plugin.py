@@ -58,6 +58,7 @@ def test_fixtures_marks_options_and_hooks(project, workers):
     assert done.returncode == 0
     assert "3 passed, 1 skipped, 2 deselected, 1 xfailed, 1 xpassed, 2 warnings" in done.stdout
     assert "[100%]" in done.stdout
+    assert "8 items / 2 deselected / 6 selected" in done.stdout or "[6 items]" in done.stdout
     assert ElementTree.parse(project.root / "junit.xml").find(".//property").get("value") == "3"
 
 

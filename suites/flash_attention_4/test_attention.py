@@ -5,9 +5,10 @@ from torch import bfloat16, float16
 from kernelgate.fixtures.attention import attention
 from kernelgate.fixtures.attention_inputs import DENSE, RAGGED
 from kernelgate.suites.flash_attention_4.library import Attend, Variant, load
-from kernelgate.testing import assert_close, cases, same_kernel
+from kernelgate.testing import assert_close, cases, deadline, same_kernel
 
-pytestmark = same_kernel("kernel")
+# The kernels take milliseconds and the references a second, so a hang need not cost a minute.
+pytestmark = [same_kernel("kernel"), deadline("launch", 15)]
 
 # Every layout, mask and grouping; head size and dtype meet each of those, and each other.
 KERNELS = [

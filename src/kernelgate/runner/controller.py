@@ -118,7 +118,12 @@ class Controller:
             report = reporting.collect_report(scope, self._run.toolchain, self._issues)
             hook.pytest_collectreport(report=report)
         reporting.replay_warnings(session.config, self._collection.warnings, "collect")
-        if deselected := [StandIn.of(session, case) for case in self._collection.deselected]:
+        deselected = [StandIn.of(session, case) for case in self._collection.deselected]
+        if not session.config.pluginmanager.has_plugin("dsession"):  # For the terminal's count.
+            selected = [StandIn.of(session, case) for case in self._briefing.cases]
+            found = pytest.CollectReport("", "passed", None, [*selected, *deselected])
+            hook.pytest_collectreport(report=found)
+        if deselected:
             hook.pytest_deselected(items=deselected)
         return (yield)
 

@@ -7,8 +7,9 @@ from typing import Self
 
 import pytest
 
-from kernelgate.known_issues import read_known_issues
+from kernelgate.known_issues import explain, read_known_issues
 from kernelgate.outcomes import RED
+from kernelgate.records import Case
 from kernelgate.runner import reporting
 from kernelgate.runner.briefing import Briefing
 from kernelgate.runner.messages import Planned
@@ -54,9 +55,6 @@ class StandIns:
             others = [plugin for plugin in plugins.get_plugins() if not self._sees_items(plugin)]
             setattr(config.hook, name, plugins.subset_hook_caller(name, others))
         config.hook.pytest_collection_modifyitems(session=session, config=config, items=items)
-        if not hasattr(config, "workerinput"):
-            report = pytest.CollectReport("", "passed", None, list(items))
-            config.hook.pytest_collectreport(report=report)
         config.hook.pytest_collection_finish(session=session)
         return True
 
@@ -67,7 +65,8 @@ class StandIns:
     def pytest_runtest_protocol(self, item: StandIn, nextitem: StandIn | None) -> bool:
         hook = item.config.hook
         hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        attempt = self._supervisor.run(item.planned, nextitem.planned if nextitem else None)
+        following = nextitem.planned if nextitem else None
+        attempt = self._supervisor.run(item.planned, following, self._is_known)
         if attempt.case.outcome in RED:
             rerun = f"{self._briefing.rerun} {shlex.quote(item.planned.nodeid)}"
             attempt.case = replace(attempt.case, rerun=rerun)
@@ -76,6 +75,9 @@ class StandIns:
             hook.pytest_runtest_logreport(report=report)
         hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
+
+    def _is_known(self, case: Case) -> bool:
+        return explain(self._issues, case, self._briefing.toolchain) is not None
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         self._supervisor.close(gently=exitstatus != pytest.ExitCode.INTERRUPTED)

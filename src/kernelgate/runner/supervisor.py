@@ -1,6 +1,6 @@
 """Runs cases in a child process, keeps its deadlines, and replaces it after any failure."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -68,12 +68,15 @@ class Supervisor:
         self._start(self._default, collect=True)
         return self._collection or Collection(uncollected=dict(self.avoided))
 
-    def run(self, planned: Planned, following: Planned | None) -> Attempt:
-        """A red case is tried again in a fresh process; a mutant that did its job is not."""
+    def run(
+        self, planned: Planned, following: Planned | None, is_known: Callable[[Case], bool]
+    ) -> Attempt:
+        """A red case is tried again in a fresh process, unless just that failure was expected."""
         target = Target.choose(planned.arch, self._gpu_arch) if planned.arch else self._default
         attempt = self._attempt(planned, following, target)
-        expected = planned.mutant.expects if planned.mutant else None
-        if attempt.case.outcome in RED and attempt.case.outcome is not expected:
+        first = attempt.case
+        expected = first.outcome is planned.mutant.expects if planned.mutant else is_known(first)
+        if first.outcome in RED and not expected:
             attempt = settle(attempt, self._attempt(planned, following, target))
         attempt.case = replace(
             attempt.case, target=target.arch, mutant=planned.mutant, provoked=planned.provoked
