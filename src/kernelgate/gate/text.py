@@ -11,8 +11,8 @@ from kernelgate.printable import printable
 from kernelgate.records import ROOT, Case, Record
 from kernelgate.records.tally import tally
 
-#: Of cases that changed in the same way, this many are named.
-SHOWN = 20
+#: Of cases that changed in the same way, this many are named: more where they hold the upgrade.
+SHOWN, SHOWN_IF_BLOCKING = 3, 20
 
 _HEADINGS = {
     Change.REGRESSION: "Regressions",
@@ -67,15 +67,17 @@ def _section(
             yield f"  known issue: {issue.title} ({issue.link})"
             yield f"  workaround: {' '.join(issue.workaround.split())}"
         said = ""
-        for difference in group[:SHOWN]:
+        blocking = group[0].change in (Change.REGRESSION, Change.LOST_EVIDENCE)
+        shown = SHOWN_IF_BLOCKING if blocking else SHOWN
+        for difference in group[:shown]:
             case = difference.candidate
             name = "the env cannot be installed or imported" if difference.id == ROOT else ""
             yield f"    {name or difference.id}{' (provoked)' if case and case.provoked else ''}"
             if case and case.headline not in ("", said):
                 said = case.headline
                 yield f"      {said[:200]}"
-        if len(group) > SHOWN:
-            yield f"    and {len(group) - SHOWN} more"
+        if len(group) > shown:
+            yield f"    and {len(group) - shown} more"
 
 
 def _label(case: Case | None) -> str:
