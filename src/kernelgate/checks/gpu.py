@@ -11,8 +11,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from kernelgate.checks import pages, shared_memory
 from kernelgate.checks.guarded import (
-    POISON,
-    SECOND_POISON,
     Guarded,
     Placed,
     Role,
@@ -90,8 +88,10 @@ class Gpu:
             return owner.relocate(tensor) if owner else tensor.clone()
 
         second_args, second_kwargs = tree_map_only(Tensor, copy_of, (args, kwargs))
-        result = self._run(functools.partial(kernel, *args, **kwargs), POISON)
-        again = self._run(functools.partial(kernel, *second_args, **second_kwargs), SECOND_POISON)
+        result = self._run(functools.partial(kernel, *args, **kwargs), shared_memory.NAN)
+        again = self._run(
+            functools.partial(kernel, *second_args, **second_kwargs), shared_memory.INFINITY
+        )
         self._launched = True
         for pair in twins:
             pair.check_writes()

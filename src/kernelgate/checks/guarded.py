@@ -12,7 +12,7 @@ from kernelgate.endings import DeviceFault
 
 #: Fills the memory around a tensor, and an output before the first launch: NaN in every float type.
 POISON = 0xFF
-#: The second launch's. A max ignores NaN, but not this, which is huge in fp32 and bf16.
+#: Fills an output before the second launch. What still holds both poisons was never written.
 SECOND_POISON = 0x7F
 
 

@@ -7,6 +7,11 @@ import torch
 
 from kernelgate import driver
 
+#: NaN in every float type.
+NAN = 0xFFFFFFFF
+#: Infinity in fp32 and in every other bf16: unlike NaN it wins a max, and times 0 it is NaN.
+INFINITY = 0x7F800000
+
 _MOST_PER_BLOCK = 97  # CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
 _DYNAMIC_SIZE = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 _THREADS = 256
@@ -46,12 +51,12 @@ LINGER:
 """
 
 
-def fill(byte: int) -> None:
+def fill(word: int) -> None:
     """Queued on torch's current stream. It does nothing on ROCm."""
     if torch.version.hip:
         return
     function, size, blocks = _load()
-    values = c_uint32(byte * 0x01010101), c_uint32(size)
+    values = c_uint32(word), c_uint32(size)
     arguments = (c_void_p * 2)(*map(addressof, values))
     stream = c_void_p(torch.cuda.current_stream().cuda_stream)
     grid, block = (blocks, 1, 1), (_THREADS, 1, 1)
