@@ -19,7 +19,6 @@ KERNELS = (
 #: What benchmarks/attention.py times. The tiles are Hopper's size.
 FAST = (
     Variant(Tiling(128, 128, 256), 128),
-    Variant(Tiling(128, 128, 256, stages=3), 128),
     Variant(Tiling(128, 64, 128), 128),
     Variant(Tiling(256, 64, 512), 128),
     Variant(Tiling(128, 128, 256), 128, loop="for", specialised=True),

@@ -14,11 +14,9 @@ from kernelgate.testing import Gpu, Target, assert_close
 _SHARED = {"gfx": 64, "gfx950": 160, "sm_80": 163, "sm_90a": 227, "sm_100a": 227, "": 99}
 
 
-def compile_attention(
-    variant: Variant, target: Target, mutant: str | None = None, **options: Any
-) -> Any:
+def compile_attention(variant: Variant, target: Target, mutant: str | None = None) -> Any:
     program = flash_attention(variant, mutant)
-    return compile_kernel(program, target, pass_configs=variant.pass_configs, **options)
+    return compile_kernel(program, target, pass_configs=variant.pass_configs)
 
 
 def build(gpu: Gpu, variant: Variant, mutant: str | None = None) -> Any:

@@ -13,7 +13,6 @@ from tilelang.autotuner import AutoTuner
 from kernelgate.fixtures.tilelang_targets import compile_kernel, tvm_target
 from kernelgate.suites.amd_flash_attention.grids import ORDINARY
 from kernelgate.suites.amd_flash_attention.kernel import flash_attention
-from kernelgate.suites.amd_flash_attention.launching import compile_attention
 from kernelgate.suites.amd_flash_attention.variants import Tiling, Variant
 from kernelgate.testing import Target
 
@@ -24,7 +23,11 @@ DOUBLED = 64
 
 
 def attention(arch: str, backend: str) -> Any:
-    return compile_attention(SAVED, Target(arch, runs=True), execution_backend=backend)
+    """Of a fixed shape, as in the report: the older NVRTC backends take no scalar argument."""
+    options = {"execution_backend": backend, "pass_configs": SAVED.pass_configs}
+    return compile_kernel(
+        flash_attention(SAVED, fixed=ORDINARY), Target(arch, runs=True), **options
+    )
 
 
 def doubling(arch: str) -> Any:

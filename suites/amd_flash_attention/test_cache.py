@@ -33,9 +33,9 @@ def reload(gpu, tmp_path, monkeypatch):
     return save_and_load
 
 
-def stop_without_gpu(gpu, program, why):
+def stop_without_gpu(gpu, why):
     if not gpu.target.runs:
-        lower(program, gpu.target.arch, SAVED.pass_configs)
+        lower(flash_attention(SAVED, fixed=ORDINARY), gpu.target.arch, SAVED.pass_configs)
         lowered(f"{why} needs the GPU")
 
 
@@ -44,16 +44,16 @@ def test_cached_kernel_reloads(gpu, reload, backend):
     if backend == "nvrtc" and not gpu.target.capability:
         pytest.skip("NVRTC compiles for NVIDIA's GPUs only")
     if backend != "tvm_ffi":
-        stop_without_gpu(gpu, flash_attention(SAVED), f"loading a {backend} kernel")
+        stop_without_gpu(gpu, f"loading a {backend} kernel")
     if backend == "nvrtc":
         pytest.importorskip("cuda.bindings")
-    check(gpu, reload(saving.attention, backend), SAVED, ORDINARY)
+    check(gpu, reload(saving.attention, backend), SAVED, ORDINARY, fixed=True)
 
 
 @cases("backend", ["tvm_ffi", "cython"])
 def test_tuned_kernel_reloads(gpu, reload, backend):
     """A second tuning would measure another latency, so an equal one came from the disk."""
-    stop_without_gpu(gpu, saving.candidate(**saving.TUNING_SPACE[0]), "tuning")
+    stop_without_gpu(gpu, "tuning")
     kernel = reload(saving.tuned, backend)
     assert kernel.config in saving.TUNING_SPACE
     check(gpu, kernel, SAVED, ORDINARY, fixed=True)
