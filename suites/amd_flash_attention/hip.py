@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tilelang.env import TILELANG_TEMPLATE_PATH
+import tilelang
 
 from kernelgate.errors import MachineError
 
@@ -15,6 +15,9 @@ from kernelgate.errors import MachineError
 _HIP_VERSION = "6.2.0"
 #: Those headers lack the FP8 types that TileLang names for gfx950. The kernel uses no FP8.
 _OLD_FP8 = ("-DTILELANG_FP8_E4M3_VARIANT=1", "-DTILELANG_FP8_E5M2_VARIANT=1")
+_PACKAGE = Path(tilelang.__file__).parent
+#: TileLang's templates, and the Composable Kernel headers that the older ones include.
+_INCLUDES = ("src", "3rdparty/composable_kernel/include")
 _CLANG_VARIABLES = ("HIP_CLANG", "HIP_DEVICE_LIB_PATH", "HIP_PATH")
 _TOO_OLD = re.compile(r"invalid target ID|unsupported HIP gpu architecture|device library for gfx")
 
@@ -53,7 +56,8 @@ def code_object(compiler: tuple[str, ...], source: str, arch: str) -> bytes:
             *compiler,
             *("-std=c++17", "-O3", "-w", f"--offload-arch={arch}"),
             *("--cuda-device-only", "--no-gpu-bundle-output"),
-            *("-I", str(TILELANG_TEMPLATE_PATH), "-idirafter", folder),
+            *(f"-I{_PACKAGE / include}" for include in _INCLUDES),
+            *("-idirafter", folder),
             *("-o", str(result), str(kernel)),
         ]
         done = subprocess.run(command, capture_output=True, text=True)

@@ -35,8 +35,8 @@ def doubling(arch: str) -> Any:
 
     @T.prim_func
     def doubling_kernel(
-        X: T.Tensor((DOUBLED,), "float32"),  # type: ignore[valid-type]
-        Y: T.Tensor((DOUBLED,), "float32"),  # type: ignore[valid-type]
+        X: T.Tensor((DOUBLED,), "float32"),
+        Y: T.Tensor((DOUBLED,), "float32"),
     ) -> None:
         for i in T.serial(DOUBLED):
             Y[i] = 2 * X[i]

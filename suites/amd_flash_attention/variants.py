@@ -75,4 +75,4 @@ class Shape:
         """Q, K and V."""
         lengths = Sequences("", (self.rows,) * self.batch, (self.keys,) * self.batch, self.scores)
         packed = lengths.draw(self.heads, self.kv_heads, variant.channels, variant.dtype)
-        return tuple(tensor.unflatten(0, (self.batch, -1)) for tensor in packed[:3])
+        return tuple(torch.unflatten(tensor, 0, (self.batch, -1)) for tensor in packed[:3])
