@@ -32,6 +32,8 @@ def flash_attention(variant: Variant, mutant: str | None = None, fixed: Shape | 
     # Each warp owns whole rows, so that the scores feed the second product from registers.
     policy = T.GemmWarpPolicy.FullRow
     packed_gemm = _packed_gemm(tiling.k_pack)
+    # With the producers added, the threads no longer divide Q's tile, and would load single values.
+    q_width = 8 if variant.specialised else None
 
     def keys_seen(row: Any) -> Any:
         if not variant.causal:
@@ -59,7 +61,7 @@ def flash_attention(variant: Variant, mutant: str | None = None, fixed: Shape | 
         # At least one step, since a pipeline's prologue loads its first tile regardless.
         steps = T.ceildiv(T.max(keys_seen(first + block_m - 1), 1), block_n)
 
-        T.copy(Q[sequence, first : first + block_m, head, :], q)
+        T.copy(Q[sequence, first : first + block_m, head, :], q, coalesced_width=q_width)
         T.fill(out, 0)
         T.fill(total, 0)
         T.fill(top, FLOOR)
