@@ -119,6 +119,7 @@ def test_the_size_limit_holds_after_decompression(tmp_path, monkeypatch):
         ("cannot open /data/ada/weights.bin", "cannot open .../weights.bin"),
         ("GET https://ada:token@index.example/simple/ failed", "GET <url> failed"),
         ("assert 'X' in environ({'TOKEN': 'secret'})", "assert 'X' in environ(...)"),
+        ("nvcc -I/data/ada/include -L/data/ada/lib", "nvcc -I .../include -L .../lib"),
         ("ada at gpu-box-7", "<user> at <host>"),
         ("\x1b[91mgot a/b/c, 1/2\x1b[0m", "got a/b/c, 1/2"),
     ],

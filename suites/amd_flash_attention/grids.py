@@ -19,10 +19,9 @@ KERNELS = (
 #: What benchmarks/attention.py times. The tiles are Hopper's size.
 FAST = (
     Variant(Tiling(128, 128, 256), 128),
-    Variant(Tiling(128, 64, 128), 128),
-    Variant(Tiling(256, 64, 512), 128),
+    Variant(Tiling(64, 128, 128, stages=1), 128),
     Variant(Tiling(128, 128, 256), 128, loop="for", specialised=True),
-    Variant(Tiling(128, 64, 256, stages=3), 128, loop="for", specialised=True),
+    Variant(Tiling(128, 128, 256, stages=3), 128, loop="for", specialised=True),
 )
 
 # A wavefront has 64 threads, so 32 rows can be shared out among 128 threads here.

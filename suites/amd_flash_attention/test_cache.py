@@ -23,9 +23,11 @@ def reload(gpu, tmp_path, monkeypatch):
     if isinstance(vars(AutoTuner).get("cache_dir"), Path):  # Up to 0.1.8 the import fixes it.
         monkeypatch.setattr(AutoTuner, "cache_dir", tmp_path / "autotuner")
 
-    def save_and_load(builder, *args):
+    def save_and_load(builder, backend=None):
+        args = [backend] if backend else []
         saved = gpu.build(saving.save_in_new_process, tmp_path, builder, gpu.target.arch, *args)
         kernel = gpu.build(builder, gpu.target.arch, *args)
+        assert backend in (None, kernel.execution_backend), f"built for {kernel.execution_backend}"
         assert kernel.artifact is None, "the kernel was compiled again, not loaded"
         assert saving.describe(kernel) == saved
         return kernel

@@ -10,6 +10,7 @@ MAX_MESSAGE = 4000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _URL = re.compile(r"\b[a-z][a-z0-9+]{1,15}://[^\s'\"<>]+")
 _HOST_ARGUMENT = re.compile(r"\bhost='[^']*'")
+_FLAG = re.compile(r"(?<!\S)(-[IL]|-isystem)(?=/)")
 _LIBRARY = re.compile(r"(?<![\w.])/[^\s'\":]*/(?:site|dist)-packages/")
 _PATH = re.compile(r"(?<![\w.)\]>~/])/(?:[\w.@+~-]+/)+([\w.@+~-]*)")
 _ENVIRONMENT = re.compile(r"environ\(\{.*")
@@ -33,6 +34,7 @@ def scrub(message: str, root: Path) -> str:
     message = _URL.sub("<url>", message)
     message = _HOST_ARGUMENT.sub("host=<host>", message)
     message = _ENVIRONMENT.sub("environ(...)", message)
+    message = _FLAG.sub(r"\1 ", message)  # Parts a compiler's flag from its path.
     message = scrub_id(_LIBRARY.sub("", message), root)
     message = _PATH.sub(r".../\1", message)
     user = os.environ.get("USER") or Path.home().name
