@@ -46,3 +46,8 @@ def test_outcome_of_an_exception(error, during, outcome):
 
 def test_the_cause_is_on_the_first_line():
     assert diagnose("a", DSLBaseError("\nno such op\nhint"), "call").headline.endswith("no such op")
+
+
+def test_a_compilers_diagnostic_comes_before_its_source():
+    error = RuntimeError("#include <a.h>\nk.cu(3): warning: old\nk.cu(48): error: no tma_load")
+    assert diagnose("a", error, "call").headline == "k.cu(48): error: no tma_load"

@@ -1,9 +1,11 @@
 """What is fixed when the kernel is compiled, and what is given at the launch."""
 
 from dataclasses import dataclass
+from importlib import metadata
 from typing import Literal
 
 import torch
+from packaging.version import Version
 
 from kernelgate.fixtures.attention_inputs import Sequences
 
@@ -47,7 +49,11 @@ class Variant:
 
     @property
     def pass_configs(self) -> dict[str, bool]:
-        return {"tl.enable_fast_math": True, "tl.disable_warp_specialized": not self.specialised}
+        configs = {"tl.enable_fast_math": True, "tl.disable_warp_specialized": not self.specialised}
+        if not self.specialised and Version(metadata.version("tilelang")).release < (0, 1, 9):
+            # These still choose TMA loads, but only warp specialisation gives them a barrier.
+            configs["tl.disable_tma_lower"] = True
+        return configs
 
     @property
     def shared_bytes(self) -> int:

@@ -33,6 +33,7 @@ _FAULT = re.compile(
     r"|too many resources requested for launch|invalid configuration argument",
     re.IGNORECASE,
 )
+_DIAGNOSTIC = re.compile(r"(?<=\n)\S+(\(\d+\)|:\d+): (fatal )?error\b.*")  # nvcc's or clang's.
 _NO_CUDA_IN_TORCH = "Torch not compiled with CUDA enabled"
 _FAILED_CHECKS = ("AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures")
 
@@ -87,6 +88,8 @@ def _is_failed_check(error: BaseException) -> bool:
 
 
 def _message(error: BaseException) -> str:
-    """With the cause on the first line, where the DSL would leave only the type's name."""
+    """With the cause on the first line, where a toolchain has a blank or its generated source."""
     text = "".join(traceback.format_exception_only(error)).strip()
+    if not isinstance(error, AssertionError) and (diagnostic := _DIAGNOSTIC.search(text)):
+        return f"{diagnostic[0]}\n{text}"
     return re.sub(r"\A([\w.]+:)\s+", r"\1 ", text)
