@@ -1,6 +1,7 @@
 """A user's project in a scratch folder, and the commands that they would run in it."""
 
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -38,6 +39,8 @@ class Project:
             stderr=subprocess.STDOUT,
             text=True,
             start_new_session=True,
+            # A background job inherits an ignored SIGINT, and Ctrl-C could not be tested.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def run(self, *args):
