@@ -1,6 +1,7 @@
 """Makes an xdist worker a supervisor."""
 
 import os
+import signal
 
 import pytest
 
@@ -16,6 +17,8 @@ def join(config: pytest.Config) -> None:
     if briefing.KEY not in workerinput:
         return
     lifetime.die_with_parent()
+    # On Ctrl-C a worker just dies, and its nursery cleans up: only the controller has to unwind.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     told = schema.load(briefing.Briefing, workerinput.pop(briefing.KEY))
     deadlines = options.deadlines(config.option)
     supervisor = Supervisor(told.invocation, os.environ, deadlines, told.target, told.gpu_arch)
