@@ -25,17 +25,13 @@ def shortfall(record: Record, require: Require) -> str | None:
     outcomes = {case.outcome for case in record.cases}
     if not outcomes & EVIDENCE.keys():
         return "no case passed or compiled"
-    if require is Require.RUN and not _passed_on_gpu(record):
+    if require is Require.RUN and not record.passed_on_gpu:
         return "a run on a GPU is required, and no case passed on one"
     if any(judge(mutant, record) is Catch.MISSED for mutant in record.mutants):
         return "a planted fault was not caught"
     if any(mutant.outcome is Outcome.NOT_RUN for mutant in record.mutants):
         return "the run ended before its mutants"
     return None
-
-
-def _passed_on_gpu(record: Record) -> bool:
-    return any(case.outcome is Outcome.PASSED for case in record.on_gpu)
 
 
 def summary(record: Record, issues: Sequence[KnownIssue], require: Require) -> list[str]:

@@ -90,5 +90,5 @@ def _doubts(baseline: Record, candidate: Record, require: Require) -> Iterator[s
         for side, record in (("baseline", baseline), ("candidate", candidate)):
             if unrun := sum(case.outcome in BUILT for case in record.on_gpu):
                 yield f"the {side} built {unrun} of its cases for {new.arch} and did not run them"
-        if not any(case.outcome is Outcome.PASSED for case in candidate.on_gpu):
+        if not candidate.passed_on_gpu:
             yield f"no case passed on the candidate's {new.arch}"

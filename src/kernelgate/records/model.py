@@ -119,6 +119,10 @@ class Record:
         ]
 
     @property
+    def passed_on_gpu(self) -> bool:
+        return any(case.outcome is Outcome.PASSED for case in self.on_gpu)
+
+    @property
     def broken(self) -> Case | None:
         """Why the env as a whole could not be installed or imported."""
         root = self.results.get(ROOT)
