@@ -87,6 +87,12 @@ def test_a_pass_on_the_cpu_is_not_a_run_on_a_gpu(project):
     assert "for cpu: 1 passed" in done.stdout
 
 
+def test_a_kernel_only_built_for_the_cpu_is_not_passed(project):
+    project.write(test_a="def test_a(gpu): gpu.build(dict)")
+    project.pytest("--kernelgate-arch=cpu")
+    assert project.outcomes == {"test_a": "compiled"}
+
+
 def test_inputs_follow_the_seed_alone(project):
     project.write(
         test_a="import torch\ndef test_a(gpu): print(torch.rand(1), file=open('log', 'a'))"

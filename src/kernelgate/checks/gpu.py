@@ -123,8 +123,8 @@ class Gpu:
         return self.launch(function, *args, atomics=atomics, **kwargs)
 
     def conclude(self) -> None:
-        """A case for a GPU that returns without a launch has not passed."""
-        if not self._launched and self.target.arch != CPU:
+        """Without a launch, only a case for the CPU that built no kernel can pass."""
+        if not self._launched and (self._built or self.target.arch != CPU):
             self._end_unrun()
 
     def release(self) -> None:
