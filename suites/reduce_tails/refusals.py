@@ -1,10 +1,5 @@
 """The errors by which a version says that it lacks a way to reduce. Any other one is a failure."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from kernelgate.testing import unsupported
-
 NO_SLICES = {
     # https://github.com/tile-ai/tilelang/issues/3022
     "'BufferRegion' object has no attribute 'shape'": "a reduction takes no slice",
@@ -15,15 +10,3 @@ NO_CPU = dict.fromkeys(
     ["Invalid buffer scopes: local and local", "no reduce implementation is registered for"],
     "the CPU target has no reductions",
 )
-
-
-@contextmanager
-def allowing(refusals: dict[str, str]) -> Iterator[None]:
-    """End the case as `unsupported` on an error whose text contains one of the keys."""
-    try:
-        yield
-    except Exception as error:
-        for text, lack in refusals.items():
-            if text in str(error):
-                unsupported(f"{lack} in this version")
-        raise

@@ -2,9 +2,10 @@
 
 import re
 
+from kernelgate.fixtures.refusals import allowing
 from kernelgate.suites.reduce_tails.ascend import ascend_source
 from kernelgate.suites.reduce_tails.limits import WAYS
-from kernelgate.suites.reduce_tails.refusals import NO_SLICES, allowing
+from kernelgate.suites.reduce_tails.refusals import NO_SLICES
 from kernelgate.testing import cases, for_arch, lowered
 
 pytestmark = for_arch("ascend")

@@ -1,8 +1,9 @@
 """The same kernels on TileLang's CPU target, which gives numbers on a machine with no GPU."""
 
+from kernelgate.fixtures.refusals import allowing
 from kernelgate.suites.reduce_tails.checking import check_rounding, check_spikes, check_tails
 from kernelgate.suites.reduce_tails.grid import FORMS, MAX, NARROW_SUM, SOFTMAX, SUM, Shape
-from kernelgate.suites.reduce_tails.refusals import NO_CPU, allowing
+from kernelgate.suites.reduce_tails.refusals import NO_CPU
 from kernelgate.testing import cases, for_arch, mutants, same_kernel
 
 pytestmark = [for_arch("cpu"), same_kernel("form")]

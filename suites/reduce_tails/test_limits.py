@@ -1,9 +1,9 @@
 """Each way to limit a reduction is either refused or obeyed."""
 
 from kernelgate.fixtures.reductions import reduced
+from kernelgate.fixtures.refusals import allowing
 from kernelgate.suites.reduce_tails.limits import COLS, ROWS, WAYS, limited
 from kernelgate.suites.reduce_tails.operations import SPOILER
-from kernelgate.suites.reduce_tails.refusals import allowing
 from kernelgate.testing import assert_exact, cases, inputs, same_kernel
 
 pytestmark = same_kernel("way", "extent")

@@ -1,0 +1,1 @@
+"""Tiny kernels with exact answers, swept over the features of each compiler."""
