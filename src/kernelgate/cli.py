@@ -56,6 +56,10 @@ def run(
         Path | None, typer.Option(envvar="KERNELGATE_CACHE", help="Where envs are built.")
     ] = None,
     recreate: Annotated[bool, typer.Option("--recreate", help="Build the envs anew.")] = False,
+    headers: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The checkout or include folder of cutlass-local."),
+    ] = None,
 ) -> None:
     """Build each env and run the built-in suites in it, or the tests that PYTEST_ARGS name."""
     from platformdirs import user_cache_path
@@ -68,7 +72,7 @@ def run(
     settings = Settings(
         results, cache / "envs", cache, arch and parse_arch(arch), require, recreate
     )
-    raise typer.Exit(main_job.run(envs, context.obj or [], settings))
+    raise typer.Exit(main_job.run(envs, context.obj or [], settings, headers))
 
 
 @app.command()

@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -56,7 +57,7 @@ class KnownIssue:
     def affects(self, toolchain: Identity | None) -> bool:
         if toolchain is None or toolchain.name != self.toolchain:
             return False
-        if self.libraries not in (None, toolchain.libraries):
+        if self.libraries and not fnmatchcase(toolchain.libraries or "", self.libraries):
             return False
         try:
             version = Version(toolchain.version)

@@ -1,6 +1,7 @@
 """What `kernelgate run` and `tox -e` both do: run envs, then write the report."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from kernelgate.envs.names import parse_env_name
 from kernelgate.envs.run import Settings, run_env
@@ -12,9 +13,13 @@ from kernelgate.records.reader import records_in
 from kernelgate.report import write_report
 
 
-def run(envs: Sequence[str], pytest_args: Sequence[str], settings: Settings) -> int:
+def run(
+    envs: Sequence[str], pytest_args: Sequence[str], settings: Settings, headers: Path | None = None
+) -> int:
     """The exit code: 0 when every env is green, otherwise 1."""
-    names = [parse_env_name(env) for env in envs]
+    names = [parse_env_name(env, headers) for env in envs]
+    if headers and not any(name.source for name in names):
+        raise InputError("--headers is for the env cutlass-local")
     selection = Selection(pytest_args)
     try:
         green = [run_env(name, selection, settings) for name in names]

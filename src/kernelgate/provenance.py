@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 
 from kernelgate import __version__, machine
 from kernelgate.errors import MachineError
+from kernelgate.nvcc.toolkit import chosen
 from kernelgate.records import Identity, Run
 from kernelgate.toolchains import TOOLCHAINS
 
@@ -24,6 +25,7 @@ def describe_run(env: str, arch: str | None, toolchain: Identity | None = None) 
     with contextlib.suppress(MachineError):
         device = machine.find_device()
     packages = installed_packages(sys.path)
+    toolkit = chosen()
     return Run(
         env=env,
         started=datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -31,7 +33,7 @@ def describe_run(env: str, arch: str | None, toolchain: Identity | None = None) 
         commit=_commit(),
         python=platform.python_version(),
         toolchain=toolchain or _only_toolchain(packages),
-        cuda_toolkit=machine.toolkit_version(),
+        cuda_toolkit=toolkit.version if toolkit else machine.toolkit_version(),
         driver=machine.driver_version() if device else None,
         gpu=device.model if device else None,
         arch=device.arch if device else None,
@@ -52,6 +54,7 @@ def installed_packages(path: list[str]) -> dict[str, str]:
 
 def _only_toolchain(packages: Mapping[str, str]) -> Identity | None:
     found = [t for t in TOOLCHAINS.values() if t.distribution in packages]
+    found = [t for t in found if not t.incidental]
     return Identity(found[0].name, packages[found[0].distribution]) if len(found) == 1 else None
 
 

@@ -17,6 +17,7 @@ def _main() -> int:
     parser.add_argument("--results", type=Path, required=True)
     parser.add_argument("--arch", default=os.environ.get("KERNELGATE_TOX_ARCH"))
     parser.add_argument("--require", type=Require, choices=list(Require), default=Require.COMPILE)
+    parser.add_argument("--headers", type=Path)
     own, pytest_args = parser.parse_known_args()
     settings = Settings(
         results=own.results,
@@ -25,7 +26,7 @@ def _main() -> int:
         arch=parse_arch(own.arch) if own.arch else None,
         require=own.require,
     )
-    return main_job.run([os.environ["TOX_ENV_NAME"]], pytest_args, settings)
+    return main_job.run([os.environ["TOX_ENV_NAME"]], pytest_args, settings, own.headers)
 
 
 if __name__ == "__main__":

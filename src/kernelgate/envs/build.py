@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -20,7 +20,10 @@ from kernelgate.outcomes import Outcome
 PACKAGE = Path(__file__).parents[1]
 
 #: All that the plugin needs. It stays short and loose, so that it never moves a pin under test.
-RUNNER_REQUIREMENTS = ("pytest>=8.4", "pytest-xdist>=3.8", "psutil", "nvidia-ml-py", "packaging")
+RUNNER_REQUIREMENTS = (
+    *("pytest>=8.4", "pytest-xdist>=3.8"),
+    *("filelock", "nvidia-ml-py", "packaging", "psutil"),
+)
 
 
 @dataclass(frozen=True)
@@ -59,32 +62,39 @@ def provide(
     say: Callable[[str], None],
     *,
     recreate: bool = False,
+    libraries: str | None = None,
 ) -> Manifest:
-    """Raises EnvFailure where the toolchain itself cannot be installed."""
+    """Raises EnvFailure where the toolchain cannot be installed. `libraries` names its tools."""
     built = None if recreate or not env.python.exists() else read_manifest(env.prefix)
     version = _resolve(name, host, built, say)
     pins = pins_of(name.toolchain, version, name.factors)
     steps = name.toolchain.install_steps(version, name.factors)
     steps[0] += pins
     lent = [sorted(info.name for info in Path(site).glob("*.dist-info")) for site in host.sites]
-    ingredients = (steps, companions, RUNNER_REQUIREMENTS, host, lent, PACKAGE)
+    pinned = name.toolchain.pinned(version, name.factors)
+    pinned = replace(pinned, libraries=libraries or pinned.libraries)
+    ingredients = (steps, pinned, name.source, companions, RUNNER_REQUIREMENTS, host, lent, PACKAGE)
     recipe = hashlib.sha256(repr(ingredients).encode()).hexdigest()
     if built and built.recipe == recipe and built.is_complete:
         return built
     pin = f"{name.toolchain.distribution}=={version}"
     say(f"installing {pin}, with torch {host.torch} shared")
     _lay_out(env, name, host)
-    for step in steps:
-        pip.install(env.python, *step)
+    if name.source:
+        name.toolchain.link_source(name.source, env.site)
+    else:
+        for step in steps:
+            pip.install(env.python, *step)
     # The pin is repeated, so that pip fails rather than move it.
-    pip.install(env.python, *RUNNER_REQUIREMENTS, pin, *pins)
+    held = [] if name.toolchain.headers_only else [pin, *pins]
+    pip.install(env.python, *RUNNER_REQUIREMENTS, *held)
     name.toolchain.finish_install(env.site)
     absent = {}
     for companion in companions:
         say(f"installing {companion.name}")
         if absence := _install_companion(env, companion, pin):
             absent[companion.name] = absence
-    manifest = Manifest(str(name), name.toolchain.pinned(version, name.factors), recipe, absent)
+    manifest = Manifest(str(name), pinned, recipe, absent)
     write_manifest(env.prefix, manifest)
     return manifest
 

@@ -1,11 +1,15 @@
 """Env names: a toolchain, a version and further factors, as in `cutlass-dsl-4.7-cu13`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
 from kernelgate.errors import InputError
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
+
+#: Stands in the place of the version, when the user names a folder of headers.
+LOCAL = "local"
 
 
 @dataclass(frozen=True)
@@ -13,9 +17,12 @@ class EnvName:
     toolchain: Toolchain
     version: Version
     factors: tuple[str, ...] = ()
+    #: The user's folder of headers, which takes the place of a release.
+    source: Path | None = None
 
     def __str__(self) -> str:
-        return "-".join([self.toolchain.name, str(self.version), *self.factors])
+        version = LOCAL if self.source else str(self.version)
+        return "-".join([self.toolchain.name, version, *self.factors])
 
     @property
     def is_series(self) -> bool:
@@ -27,7 +34,8 @@ class EnvName:
         return f"{self.toolchain.distribution}=={self.version}{'.*' if self.is_series else ''}"
 
 
-def parse_env_name(text: str) -> EnvName:
+def parse_env_name(text: str, headers: Path | None = None) -> EnvName:
+    """`headers` is the folder of a `local` env. Other envs ignore it."""
     name = text.strip().lower()
     matching = [t for t in TOOLCHAINS.values() if name.startswith(f"{t.name}-")]
     if not matching:
@@ -36,10 +44,18 @@ def parse_env_name(text: str) -> EnvName:
     toolchain = max(matching, key=lambda toolchain: len(toolchain.name))
     version, *factors = name.removeprefix(f"{toolchain.name}-").split("-")
     for factor in factors:
-        if factor not in toolchain.factors:
+        if not toolchain.accepts(factor):
             known = ", ".join(toolchain.factors) or "none"
             raise InputError(f"{text!r} has the unknown factor {factor!r}; known: {known}")
+    distinct = tuple(dict.fromkeys(factors))
+    if len(distinct) > len(toolchain.factors):
+        raise InputError(f"{text!r} has factors that exclude each other")
+    if version == LOCAL:
+        if not headers:
+            raise InputError(f"{text!r} needs --headers, with a checkout or an include folder")
+        source = headers.expanduser().absolute()
+        return EnvName(toolchain, toolchain.version_of(source), distinct, source)
     try:
-        return EnvName(toolchain, Version(version), tuple(dict.fromkeys(factors)))
+        return EnvName(toolchain, Version(version), distinct)
     except InvalidVersion:
         raise InputError(f"{text!r}: {version!r} is not a version") from None

@@ -78,8 +78,15 @@ def _run(env: Env, name: EnvName, selection: Selection, settings: Settings, reco
         raise MachineError("a run on a GPU is required, and no GPU is visible")
     host = find_host(settings.shared.absolute(), for_gpu=has_gpu, say=say)
     companions = companions_of(name.toolchain) if selection.built_in else ()
-    manifest = provide(env, name, host, companions, say, recreate=settings.recreate)
-    environment = _environment(env, name, built_in=selection.built_in)
+    tools = name.toolchain.provide_tools(name.factors, settings.shared.absolute(), say)
+    manifest = provide(
+        env, name, host, companions, say, recreate=settings.recreate, libraries=tools.libraries
+    )
+    variables = {
+        **tools.environment,
+        **name.toolchain.site_environment(env.site, manifest.toolchain),
+    }
+    environment = _environment(env, name, variables, built_in=selection.built_in)
     python = [str(env.python), *(["-P"] if selection.built_in else [])]
     verify(python, environment, manifest.toolchain)
     say(f"imported {manifest.toolchain}, as pinned")
@@ -90,10 +97,12 @@ def _run(env: Env, name: EnvName, selection: Selection, settings: Settings, reco
     return _pytest(command, environment) == 0
 
 
-def _environment(env: Env, name: EnvName, *, built_in: bool) -> dict[str, str]:
-    environment = dict(os.environ) | name.toolchain.cache_environment(env.caches)
+def _environment(
+    env: Env, name: EnvName, variables: dict[str, str], *, built_in: bool
+) -> dict[str, str]:
+    environment = dict(os.environ) | variables | name.toolchain.cache_environment(env.caches)
     environment["VIRTUAL_ENV"] = str(env.prefix)
-    environment["PATH"] = os.pathsep.join([str(env.python.parent), *os.get_exec_path()])
+    environment["PATH"] = os.pathsep.join([str(env.python.parent), *os.get_exec_path(environment)])
     if built_in:
         environment["OMP_NUM_THREADS"] = "1"  # There is a worker for every core already.
     return environment

@@ -1,6 +1,5 @@
 """Which tests a run's pytest arguments mean: the built-in suites or the user's own."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import pytest
 from _pytest.config import get_config
 
 from kernelgate.envs.build import PACKAGE
+from kernelgate.envs.capacity import workers
 from kernelgate.errors import InputError
 from kernelgate.toolchains import Toolchain
 
@@ -41,7 +41,7 @@ class Selection:
             f"--override-ini=cache_dir={cache}",
             f"--override-ini=kernelgate_preload=torch {' '.join(toolchain.preload)}",
             # The suites are listed slowest first, which xdist would undo.
-            f"--numprocesses={len(os.sched_getaffinity(0))}",
+            f"--numprocesses={workers(toolchain.worker_memory)}",
             *("--dist=loadgroup", "--no-loadscope-reorder"),
             *args,
             *suites,

@@ -1,16 +1,27 @@
 """What the engine needs to know of a toolchain."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.version import Version
 
+from kernelgate.errors import InputError
 from kernelgate.machine import Target
 from kernelgate.records import Identity
 
 #: The factor of an env that is installed as `pip install` would, without the pins of matrix/pins.
 PLAIN = "plain"
+
+
+@dataclass(frozen=True)
+class Tools:
+    """What an env needs that pip cannot install, such as a compiler."""
+
+    #: Names them in the env's identity.
+    libraries: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 class Toolchain(ABC):
@@ -28,6 +39,32 @@ class Toolchain(ABC):
     preload: tuple[str, ...] = ()
     #: Distributions, as patterns, that an env must never borrow from the machine.
     owns: tuple[str, ...]
+    #: Its wheel is installed without its dependencies.
+    headers_only = False
+    #: Other packages bring it along, so being installed does not make it the one under test.
+    incidental = False
+    #: The bytes of memory that one worker of its suites can need.
+    worker_memory = 0
+
+    def accepts(self, factor: str) -> bool:
+        return factor in self.factors
+
+    def provide_tools(
+        self, factors: Sequence[str], shared: Path, say: Callable[[str], None]
+    ) -> Tools:
+        """Find them, or install them under `shared`. Raises MachineError."""
+        return Tools()
+
+    def version_of(self, source: Path) -> Version:
+        """That of a user's folder of headers, with a local part made from its contents."""
+        raise InputError(f"{self.name} cannot be taken from a folder of headers")
+
+    def link_source(self, source: Path, site: Path) -> None:  # noqa: B027
+        """Make that folder the env's toolchain, in place of `install_steps`."""
+
+    def site_environment(self, site: Path, pinned: Identity) -> dict[str, str]:
+        """Variables by which other programs find it in the env's `site-packages`."""
+        return {}
 
     @abstractmethod
     def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:

@@ -1,0 +1,140 @@
+"""NVIDIA's CUTLASS, the C++ headers."""
+
+import importlib.util
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from packaging.version import Version
+
+from kernelgate.errors import InputError
+from kernelgate.machine import Target
+from kernelgate.nvcc import cache, toolkit
+from kernelgate.records import Identity
+from kernelgate.toolchains.adapter import Toolchain, Tools
+
+_PACKAGE = "cutlass_library"
+_INCLUDE = Path("source", "include")
+_VERSION_FILE = Path("cutlass", "version.h")
+
+
+class Cutlass(Toolchain):
+    name = "cutlass"
+    distribution = "nvidia-cutlass"
+    factors = ("cudaX.Y",)
+    suites = ("cutlass_epilogues",)
+    owns = ("nvidia-cutlass*",)
+    headers_only = True
+    incidental = True
+    worker_memory = 4 << 30  # The compiler takes 3 GB for one GEMM.
+
+    def accepts(self, factor: str) -> bool:
+        return bool(re.fullmatch(r"cuda\d+\.\d+", factor))
+
+    def provide_tools(
+        self, factors: Sequence[str], shared: Path, say: Callable[[str], None]
+    ) -> Tools:
+        from kernelgate.nvcc.supply import supply
+
+        builds = cache.cache_folder(shared)
+        found = supply(factors[0].removeprefix("cuda") if factors else None, shared, builds, say)
+        return Tools(f"cuda{found.release}", found.environment() | {cache.VARIABLE: str(builds)})
+
+    def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
+        return [[f"{self.distribution}=={version}", "--no-deps", "--no-compile"]]
+
+    def version_of(self, source: Path) -> Version:
+        include = _include_folder(source)
+        return Version(f"{_release(include)}+{_mark(include)}")
+
+    def link_source(self, source: Path, site: Path) -> None:
+        link = site / _PACKAGE / _INCLUDE
+        link.parent.mkdir(parents=True)
+        link.symlink_to(_include_folder(source))
+
+    def pinned(self, version: Version, factors: Sequence[str]) -> Identity:
+        release = ".".join(map(str, version.release[:3]))  # The wheels have a fourth part.
+        return Identity(self.name, release + (f"+{version.local}" if version.local else ""))
+
+    def imported(self) -> Identity:
+        include = headers()
+        version = self.version_of(include) if include.is_symlink() else _release(include)
+        return Identity(self.name, str(version), f"cuda{toolkit.current().release}")
+
+    def site_environment(self, site: Path, pinned: Identity) -> dict[str, str]:
+        """For a user's own builds: these headers come before any copy that they name."""
+        include = site / _PACKAGE / _INCLUDE
+        cuda = str(pinned.libraries).removeprefix("cuda")
+        defines = bridge(Version(pinned.version), Version(cuda))
+        flags = [f'-I"{include}"', *(f"-D{name}={value}" for name, value in defines.items())]
+        flags.append(os.environ.get("NVCC_PREPEND_FLAGS", ""))
+        root = str(include.resolve().parent)
+        return {"NVCC_PREPEND_FLAGS": " ".join(flags), "CUTLASS_PATH": root, "CUTLASS_DIR": root}
+
+    def cache_environment(self, folder: Path) -> dict[str, str]:
+        return {"TORCH_EXTENSIONS_DIR": str(folder / "torch-extensions")}
+
+    def target_environment(self, target: Target) -> dict[str, str]:
+        return {}
+
+    def watch_compiles(self) -> None:
+        """There is nothing to import: `gpu.build` declares the phase."""
+
+    def is_compile_error(self, error: BaseException) -> bool:
+        return f"{type(error).__module__}.{type(error).__name__}" == (
+            "kernelgate.nvcc.library.BuildError"
+        )
+
+
+def headers() -> Path:
+    """The include folder of the CUTLASS that this env pins."""
+    spec = importlib.util.find_spec(_PACKAGE)
+    if not (spec and spec.submodule_search_locations):
+        raise ImportError("the CUTLASS headers are not installed: pip install nvidia-cutlass")
+    return Path(next(iter(spec.submodule_search_locations))) / _INCLUDE
+
+
+def headers_version() -> Version:
+    return _release(headers())
+
+
+def bridge(version: Version, cuda: Version) -> dict[str, str]:
+    """The macros without which these headers do not build with that toolkit."""
+    # CUDA 13 dropped the driver's unversioned function types, which 3.5.1 to 3.7 use.
+    if Version("3.5.1") <= version < Version("3.8") and cuda.major >= 13:
+        names = ("PFN_cuTensorMapEncodeTiled", "PFN_cuTensorMapEncodeIm2col")
+        return {name: f"{name}_v12000" for name in names}
+    return {}
+
+
+def broadcast_stages(version: Version, pingpong: bool) -> int:
+    """Up to 3.5.0 a row broadcast goes through a pipeline, one stage for each tile in flight."""
+    return (2 if pingpong else 1) if version < Version("3.5.1") else 0
+
+
+def broadcasts_take_compute_type(version: Version) -> bool:
+    """3.6 puts a second element type before the stride."""
+    return version >= Version("3.6")
+
+
+def _include_folder(source: Path) -> Path:
+    for folder in (source, source / "include"):
+        if (folder / _VERSION_FILE).is_file():
+            return folder.resolve()
+    raise InputError(
+        f"{source} is no CUTLASS checkout or include folder: it has no {_VERSION_FILE}"
+    )
+
+
+def _release(include: Path) -> Version:
+    text = (include / _VERSION_FILE).read_text(errors="replace")
+    parts = re.findall(r"#define\s+CUTLASS_(?:MAJOR|MINOR|PATCH)\s+(\d+)", text)
+    if len(parts) != 3:
+        raise InputError(f"{include / _VERSION_FILE} does not state a version")
+    return Version(".".join(parts))
+
+
+def _mark(include: Path) -> str:
+    """Tells a checkout from the release whose number it carries, and from its own edits."""
+    return f"h{cache.tree_digest(include)[:8]}"
