@@ -4,15 +4,14 @@ Run it with the Python of a tilelang env. It exits with 1 if a result is wrong, 
 reaches the goal: a slow kernel would not exercise the pipelines that break.
 """
 
-import statistics
 import sys
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
 import tilelang
 import torch
+from timing import teraflops
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
@@ -38,20 +37,6 @@ def fill_cache(variant: Variant, target: Target) -> str | None:
     return None
 
 
-def teraflops(launch: Callable[[], object], repeats: int = 40) -> float:
-    """From the median time. The launches are queued ahead, so the host's time is left out."""
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
-    for _ in range(10):
-        launch()
-    events[0].record()
-    for event in events[1:]:
-        launch()
-        event.record()
-    torch.cuda.synchronize()
-    milliseconds = statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:]))
-    return FLOPS / milliseconds / 1e9
-
-
 def torch_flash(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
     with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
         return scaled_dot_product_attention(*(t.transpose(1, 2) for t in (q, k, v))).transpose(1, 2)
@@ -66,7 +51,7 @@ def main() -> int:
 
     q, k, v = torch.randn(3, BATCH, LENGTH, HEADS, CHANNELS, device="cuda", dtype=torch.float16)
     want = torch_flash(q, k, v).float()
-    baseline = teraflops(partial(torch_flash, q, k, v))
+    baseline = teraflops(FLOPS, partial(torch_flash, q, k, v))
     print(f"{device.model}, tilelang {tilelang.__version__}, torch {torch.__version__}")
     print(f"B{BATCH} H{HEADS} S{LENGTH} D{CHANNELS}, fp16, not causal")
     print(f"{baseline:4.0f} TFLOP/s  1.00x  torch's flash backend")
@@ -79,7 +64,7 @@ def main() -> int:
         kernel, out = compile_attention(variant, target), torch.full_like(q, torch.nan)
         tiles = LENGTH // variant.tiling.block_m
         for splits in (tiles, 2):  # A block for each tile, and about one block for each SM.
-            speed = teraflops(partial(kernel, q, k, v, out.fill_(torch.nan), splits))
+            speed = teraflops(FLOPS, partial(kernel, q, k, v, out.fill_(torch.nan), splits))
             right = bool((out - want).norm() <= TOLERANCE * want.norm())
             all_right &= right
             best = max(best, speed if right else 0)

@@ -4,9 +4,10 @@ from hypothesis import settings
 
 from support.fake_driver import fake_driver
 from support.project import project
+from support.toolkits import toolkits
 from support.wheels import wheelhouse
 
-__all__ = ["fake_driver", "project", "wheelhouse"]
+__all__ = ["fake_driver", "project", "toolkits", "wheelhouse"]
 
 os.environ["OMP_NUM_THREADS"] = "1"  # The tests themselves run in parallel.
 

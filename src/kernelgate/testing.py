@@ -14,17 +14,20 @@ from kernelgate.envs.manifest import aside_folder, read_manifest
 from kernelgate.errors import MachineError
 from kernelgate.machine import Target
 from kernelgate.marks import cases, deadline, for_arch, mutants, provoked, same_kernel
+from kernelgate.nvcc.library import Library, build_library
 from kernelgate.outcomes import Outcome
 from kernelgate.phases import phase
 
 __all__ = [
     "Gpu",
+    "Library",
     "Reference",
     "Target",
     "around",
     "assert_close",
     "assert_exact",
     "bounds",
+    "build_library",
     "cases",
     "companion",
     "deadline",

@@ -43,6 +43,20 @@ def rounded(values: Tensor | Reference, dtype: torch.dtype) -> Reference:
     return Reference(before.value, bound, before.spread.hypot(error))
 
 
+def scaled(values: Tensor | Reference, factor: Tensor) -> Reference:
+    """After a multiplication in fp32 by a factor that carries no error."""
+    before, by = exact(values), exact(factor).value
+    product = Reference(before.value * by, before.bound * by.abs(), before.spread * by.abs())
+    return rounded(product, torch.float32)
+
+
+def shifted(values: Tensor | Reference, term: Tensor) -> Reference:
+    """After an addition in fp32 of a term that carries no error."""
+    before = exact(values)
+    total = Reference(before.value + exact(term).value, before.bound, before.spread)
+    return rounded(total, torch.float32)
+
+
 def summed(
     terms: Tensor | Reference, dim: int, accumulate: torch.dtype = torch.float32
 ) -> Reference:

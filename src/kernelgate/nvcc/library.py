@@ -4,6 +4,7 @@ import ctypes
 import functools
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -21,7 +22,7 @@ from kernelgate.nvcc.toolkit import Toolkit, current, host_compiler
 _FLAGS = (
     *("-std=c++17", "-O3", "-DNDEBUG", "--expt-relaxed-constexpr"),
     *("-shared", "-Xcompiler=-fPIC,-fvisibility=hidden"),
-    "--no-compress",  # So that the device code can be read without the toolkit.
+    "--no-compress",  # So that the PTX can be read without the toolkit.
 )
 #: They would change a build behind the back of its key.
 _UNSET = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH", "CPLUS_INCLUDE_PATH")
@@ -35,6 +36,10 @@ class BuildError(Exception):
 @dataclass(frozen=True)
 class Library:
     path: Path
+
+    @property
+    def ptx(self) -> str:
+        return b"\n".join(re.findall(rb"\.version \d[^\0]*", self.path.read_bytes())).decode()
 
     def function(self, name: str, result: Any = None) -> Callable[..., Any]:
         """An `extern "C"` function, with a ctypes `result`. It takes tensors as their addresses."""
@@ -57,7 +62,8 @@ def build_library(
 ) -> Library:
     """The compiler sees only `source`, the files `beside` it, and the folders to `include`."""
     files = (source, *beside)
-    flags = [*_FLAGS, f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"]
+    virtual = arch.replace("sm", "compute")
+    flags = [*_FLAGS, f"-gencode=arch={virtual},code=[{arch},{virtual}]"]
     flags += [f"-D{name}={value}" for name, value in sorted((defines or {}).items())]
     contents = [(file.name, cache.digest_of(file)) for file in files]
     ingredients = (flags, contents, [cache.tree_digest(folder) for folder in include])

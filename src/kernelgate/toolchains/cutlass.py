@@ -108,9 +108,9 @@ def bridge(version: Version, cuda: Version) -> dict[str, str]:
     return {}
 
 
-def broadcast_stages(version: Version, pingpong: bool) -> int:
-    """Up to 3.5.0 a row broadcast goes through a pipeline, one stage for each tile in flight."""
-    return (2 if pingpong else 1) if version < Version("3.5.1") else 0
+def broadcast_stages(version: Version) -> int:
+    """Up to 3.5.0 a row broadcast goes through a pipeline, which runs one tile ahead."""
+    return 2 if version < Version("3.5.1") else 0
 
 
 def broadcasts_take_compute_type(version: Version) -> bool:
