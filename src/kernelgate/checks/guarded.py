@@ -88,7 +88,8 @@ class Twins:
     def check_results(self, *, atomics: bool) -> None:
         __tracebackhide__ = True
         guarded = self.guarded
-        if guarded.role is Role.INPUT:
+        # Equal bytes repeat, and cannot hold both poisons. This spares a large tensor the CPU.
+        if guarded.role is Role.INPUT or torch.equal(self._first.bytes, self.second.bytes):
             return
         first, second = self._first.tensor.cpu(), self.second.tensor.cpu()
         specified = torch.tensor(True) if guarded.unspecified is None else ~guarded.unspecified
