@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -6,8 +7,9 @@ from markdown_it import MarkdownIt
 
 from kernelgate.known_issues import read_known_issues
 from kernelgate.outcomes import Outcome
-from kernelgate.records import Mutant
+from kernelgate.records import Identity, Mutant
 from kernelgate.report import build_matrix, write_report
+from kernelgate.report.matrix import tables
 from support.records import case, record, save
 
 ISSUES = read_known_issues()
@@ -43,6 +45,16 @@ def test_columns_follow_versions_and_show_what_was_not_tested():
         ["failed", "not tested", "not tested"],
         ["not tested", "passed", "not tested"],
         ["not tested", "not tested", "passed"],
+    ]
+
+
+def test_each_toolchain_has_a_table_of_its_own_suites():
+    other = record(case("suites/reduce_tails/t.py::a", "passed"))
+    other = replace(other, run=replace(other.run, toolchain=Identity("tilelang", "0.1.9")))
+    made = tables(build_matrix([other, record(case(A, "passed"))], ISSUES))
+    assert [(table.toolchain, [row.suite for row in table.rows.values()]) for table in made] == [
+        ("cutlass-dsl", ["schedulers"]),
+        ("tilelang", ["reduce_tails"]),
     ]
 
 

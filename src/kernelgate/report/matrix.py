@@ -88,6 +88,27 @@ class Matrix:
     known_issues: tuple[KnownIssue, ...]
 
 
+@dataclass(frozen=True)
+class Table:
+    """One toolchain's part of the matrix. The keys are places in the whole."""
+
+    toolchain: str
+    rows: Mapping[int, Row]
+    columns: Mapping[int, Column]
+
+
+def tables(matrix: Matrix) -> list[Table]:
+    """Each has only the rows that one of its columns has cases for."""
+    groups: dict[str, dict[int, Column]] = defaultdict(dict)
+    for at, column in enumerate(matrix.columns):
+        groups[column.run.toolchain.name if column.run.toolchain else "other"][at] = column
+    made = []
+    for name, columns in groups.items():
+        used = {at for c in columns.values() for at, cell in enumerate(c.cells) if cell.counts}
+        made.append(Table(name, {at: matrix.rows[at] for at in sorted(used)}, columns))
+    return made
+
+
 def _row(case: Case, run: Run) -> Row:
     """A suite is the folder of a built-in one, or else the test file."""
     path = case.id.partition("::")[0]

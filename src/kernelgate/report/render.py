@@ -15,7 +15,7 @@ from kernelgate.known_issues import KnownIssue
 from kernelgate.outcomes import RED
 from kernelgate.printable import printable
 from kernelgate.records import Record
-from kernelgate.report.matrix import build_matrix
+from kernelgate.report.matrix import build_matrix, tables
 
 #: The Markdown names this many cases of a note; the page and the JSON have them all.
 SHOWN = 5
@@ -26,6 +26,7 @@ def write_report(records: Iterable[Record], issues: Sequence[KnownIssue], folder
     matrix = build_matrix(records, issues)
     context = {
         "matrix": matrix,
+        "tables": tables(matrix),
         "issues": {issue.id: issue for issue in matrix.known_issues},
         "red": RED,
         "shown": SHOWN,
