@@ -7,7 +7,7 @@ from torch import Tensor
 
 from kernelgate.suites.sparse_mla.forms import TAIL, VALUE, Cleaner, Form, Forward, Indexer, TopK
 
-#: TileLang 0.1.8 computes offsets in 32 bits.
+#: TileLang 0.1.8 computes the offset of a cp.async in 32 bits.
 MOST_ELEMENTS = 2**31 - 1
 #: CUDA's limit on a grid's second axis.
 MOST_SEQUENCES = 65535
