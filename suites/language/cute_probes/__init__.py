@@ -1,0 +1,1 @@
+"""Tiny CuTe DSL kernels with exact answers."""
