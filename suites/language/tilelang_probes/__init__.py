@@ -1,0 +1,1 @@
+"""Probes of TileLang. README.md says what each family proves."""

@@ -1,0 +1,13 @@
+"""The errors by which a version says that it lacks something. Any other one is a failure."""
+
+REFUSALS = {
+    "unexpected keyword argument 'batch'": "a reduction takes no `batch`",
+    "unexpected keyword argument 'prefer_instruction'": "`T.copy` takes no `prefer_instruction`",
+    "has no attribute 'cummax'": "there is no `T.cummax`",
+    "Invalid config option 'tl.disable_shared_memory_reuse'": "reuse cannot be turned off",
+    "Buffer slicing with step is not supported": "a slice takes no step",
+    "XOR-butterfly AllReduce requires": "the threads of a reduction must be a power of two",
+    "exceeds total output elements": "a batch must fit a thread's share of the reducer",
+    "Multiple writes to overlapping buffer regions": "only one stage may write a buffer",
+    "must be divisible by 16 for the current CUDA MMA": "K must be a multiple of 16",
+}

@@ -1,0 +1,47 @@
+"""Shared memory is synchronised where threads meet, and reused only when it is dead."""
+
+from kernelgate.suites.language.tilelang_probes.barriers import exchange, handoff, late_writer
+from kernelgate.suites.language.tilelang_probes.checking import check
+from kernelgate.suites.language.tilelang_probes.lifetimes import overlapping
+from kernelgate.suites.language.tilelang_probes.probe import packed, probe, sweep
+from kernelgate.testing import deadline, mutants, same_kernel
+
+pytestmark = deadline("launch", 8)
+
+EXCHANGES = [
+    ("none", "for"),
+    ("none", "while"),
+    ("loaded", "for"),
+    ("lower", "while"),
+    ("upper", "for"),
+    ("else", "none"),
+    ("partial_warp", "none"),
+]
+LIVES = [
+    *((inside, "merged") for inside in ("for", "while", "nested", "branch")),
+    ("while", "default"),
+    ("branch", "default"),
+    ("for", "no_reuse"),
+]
+
+
+@same_kernel("pack")
+@packed(
+    sweep(exchange, "guard, loop", EXCHANGES)
+    + sweep(late_writer, "then", ["read", "fill", "atomic", "scan", "view"])
+    + sweep(handoff, "slots", [1, 3]),
+    size=7,
+)
+def test_threads_wait_for_each_other(gpu, probe, pack):
+    check(gpu, probe, pack)
+
+
+@same_kernel("pack")
+@packed(sweep(overlapping, "inside, passes", LIVES))
+def test_live_buffers_stay_apart(gpu, probe, pack):
+    check(gpu, probe, pack)
+
+
+@mutants(live_buffers_merged="wrong")
+def test_buffer_outlives_a_loop(gpu, mutant):
+    check(gpu, probe(overlapping, inside="for"), mutant=mutant)
