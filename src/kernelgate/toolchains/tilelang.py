@@ -17,7 +17,7 @@ class TileLang(Toolchain):
     name = "tilelang"
     distribution = "tilelang"
     factors = (PLAIN,)
-    suites = ("amd_flash_attention", "reduce_tails")
+    suites = ("sparse_mla", "amd_flash_attention", "reduce_tails", "language/tilelang_probes")
     preload = ("tilelang",)
     owns = ("tilelang", "apache-tvm-ffi")
 
