@@ -9,9 +9,6 @@ from kernelgate.suites.sparse_mla.forms import Pipelined, Plain
 from kernelgate.suites.sparse_mla.launching import build, check_forward
 from kernelgate.testing import cases, same_kernel
 
-# One worker takes them all, so that only one production case holds GPU memory at a time.
-pytestmark = same_kernel()
-
 FORMS = [Plain(128, 1), Pipelined(128, 1)]
 
 
@@ -20,6 +17,7 @@ def draw(form, spans, values):
     return indexing(spans, INDEXER.heads, INDEXER.channels, values), attention
 
 
+@same_kernel("form")
 @cases(
     "spans, topk, values",
     [
@@ -35,8 +33,10 @@ def test_chain(gpu, form, spans, topk, values):
     check_chain(gpu, form, *draw(form, spans, values), topk)
 
 
+@same_kernel()
 @cases("form", FORMS)
 def test_production_size(gpu, form):
+    """One worker takes both, so that only one holds GPU memory at a time."""
     build_chain(gpu, form)
     if gpu.target.runs:
         with torch.device("cuda"):
@@ -44,6 +44,7 @@ def test_production_size(gpu, form):
         check_chain(gpu, form, *given, topk=2048)
 
 
+@same_kernel("form")
 @cases("form", FORMS)
 def test_unsupported_shape_is_refused_before_launch(gpu, form):
     kernel = build(gpu, form)
