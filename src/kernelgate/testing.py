@@ -12,6 +12,9 @@ from kernelgate.checks.inputs import around
 from kernelgate.endings import Ended
 from kernelgate.envs.manifest import aside_folder, read_manifest
 from kernelgate.errors import MachineError
+from kernelgate.install.files import changed_files
+from kernelgate.install.requirements import unmet_requirements
+from kernelgate.install.surface import keep_surface
 from kernelgate.machine import Target
 from kernelgate.marks import cases, deadline, for_arch, mutants, provoked, same_kernel
 from kernelgate.nvcc.library import Library, build_library
@@ -29,15 +32,19 @@ __all__ = [
     "bounds",
     "build_library",
     "cases",
+    "changed_files",
     "companion",
     "deadline",
     "for_arch",
     "inputs",
+    "keep_surface",
     "lowered",
     "mutants",
     "phase",
+    "pinned_toolchain",
     "provoked",
     "same_kernel",
+    "unmet_requirements",
     "unsupported",
 ]
 
@@ -60,3 +67,9 @@ def companion(name: str) -> Path:
             unsupported(absence.reason)
         raise MachineError(absence.reason)
     return aside_folder(Path(sys.prefix), name)
+
+
+def pinned_toolchain() -> str | None:
+    """The name of the toolchain that this env pins. None outside kernelgate's own envs."""
+    manifest = read_manifest(Path(sys.prefix))
+    return manifest.toolchain.name if manifest else None

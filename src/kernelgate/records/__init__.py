@@ -1,11 +1,22 @@
 """Run records: one JSON Lines file a run. docs/records.md has the format."""
 
-from kernelgate.records.model import FORMAT, ROOT, Case, Identity, Mutant, Record, Run
+from kernelgate.records.model import (
+    FORMAT,
+    INSTALL,
+    ROOT,
+    Case,
+    Identity,
+    Mutant,
+    Record,
+    Run,
+    Surface,
+)
 from kernelgate.records.reader import read_record
 from kernelgate.records.writer import RecordWriter
 
 __all__ = [
     "FORMAT",
+    "INSTALL",
     "ROOT",
     "Case",
     "Identity",
@@ -13,5 +24,6 @@ __all__ = [
     "Record",
     "RecordWriter",
     "Run",
+    "Surface",
     "read_record",
 ]

@@ -11,6 +11,12 @@ FORMAT = 1
 #: The id of the scope that holds every case: it fails when the env or the root conftest does.
 ROOT = "."
 
+#: The target of a case that looks at what is installed, and is for no hardware.
+INSTALL = "install"
+
+#: For each module, its public names and their signatures. What has no signature has "".
+Surface = Mapping[str, Mapping[str, str]]
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -81,6 +87,7 @@ class Case:
     scope: bool = False
     #: For a failure, the command that runs this case alone.
     rerun: str | None = None
+    surface: Surface | None = None
 
     @property
     def headline(self) -> str:
@@ -105,7 +112,17 @@ class Record:
 
     @property
     def cases(self) -> list[Case]:
-        return [case for case in self.results.values() if not case.mutant]
+        """Without the checks of the install that passed, which are evidence for no kernel."""
+        return [
+            case
+            for case in self.results.values()
+            if not case.mutant and (case.target, case.outcome) != (INSTALL, Outcome.PASSED)
+        ]
+
+    @property
+    def surface(self) -> Surface:
+        kept = (case.surface or {} for case in self.results.values())
+        return {module: names for surface in kept for module, names in surface.items()}
 
     @property
     def mutants(self) -> list[Case]:

@@ -21,6 +21,7 @@ import pytest
 from kernelgate import driver, phases
 from kernelgate.checks import usage
 from kernelgate.endings import DeviceFault
+from kernelgate.install import findings
 from kernelgate.outcomes import RED, Outcome
 from kernelgate.records import ROOT, Case
 from kernelgate.runner import messages
@@ -192,7 +193,7 @@ class _Cases:
             item, next_item = items[request.nodeid], items.get(request.next_nodeid or "")
             session.config.hook.pytest_runtest_protocol(item=item, nextitem=next_item)
             sys.stdout.flush()
-            self._channel.send(messages.Finished(usage.take()))
+            self._channel.send(messages.Finished(usage.take(), findings.take()))
         return True
 
     def _entered(self, phase: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from kernelgate.machine import Target
 from kernelgate.outcomes import Phase
-from kernelgate.records import Case, Mutant
+from kernelgate.records import Case, Mutant, Surface
 
 
 @dataclass(frozen=True)
@@ -138,6 +138,8 @@ class Warned:
 @dataclass(frozen=True)
 class Finished:
     bound_used: float | None
+    #: Not None for a case that looked at the install.
+    surface: Surface | None = None
 
 
 def plain(value: Any) -> Any:

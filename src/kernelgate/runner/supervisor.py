@@ -8,7 +8,7 @@ import pytest
 
 from kernelgate.machine import Target
 from kernelgate.outcomes import RED, Outcome, Phase
-from kernelgate.records import ROOT, Case
+from kernelgate.records import INSTALL, ROOT, Case
 from kernelgate.records.model import enclosing
 from kernelgate.runner import messages
 from kernelgate.runner.attempt import Attempt, flaky, settle
@@ -79,7 +79,10 @@ class Supervisor:
         if first.outcome in RED and not expected:
             attempt = settle(attempt, self._attempt(planned, following, target))
         attempt.case = replace(
-            attempt.case, target=target.arch, mutant=planned.mutant, provoked=planned.provoked
+            attempt.case,
+            target=attempt.case.target or target.arch,
+            mutant=planned.mutant,
+            provoked=planned.provoked,
         )
         return attempt
 
@@ -105,8 +108,12 @@ class Supervisor:
                         attempt.reports.append(data)
                     case messages.Warned() as warning:
                         attempt.warnings.append(warning)
-                    case messages.Finished(bound_used):
+                    case messages.Finished(bound_used, surface):
                         attempt.case = replace(attempt.case, bound_used=bound_used)
+                        if surface is not None:
+                            attempt.case = replace(
+                                attempt.case, target=INSTALL, surface=surface or None
+                            )
                         break
         except Died as death:
             attempt.found(death.case)

@@ -1,0 +1,1 @@
+"""Looks at what is installed. A case that does so launches no kernel, and its record says so."""

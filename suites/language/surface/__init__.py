@@ -1,0 +1,1 @@
+"""What each toolchain offers, and whether it is installed soundly."""
