@@ -33,7 +33,7 @@ COMBINE: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def check_combined(gpu: Gpu, dtype: str, space: str, ops: tuple[str, ...]) -> None:
-    """Three threads of different warps meet in each cell, with values from the type's whole range."""
+    """Three threads of different warps meet in each cell, with values from all over the range."""
     kernel = gpu.build(_build_combine, dtype, space, ops)
     least, most = limits(dtype) if dtype in INTEGERS else (-100, 100)
     draws = torch.randint(2**62, (4 * 32,)).tolist()
@@ -46,7 +46,7 @@ def check_combined(gpu: Gpu, dtype: str, space: str, ops: tuple[str, ...]) -> No
 
 
 def check_tickets(gpu: Gpu, op: str, blocks: int) -> None:
-    """Whatever the order, the values that the threads are handed and the last one form one chain."""
+    """Whatever the order, what the threads are handed and what is left form one chain."""
     kernel = gpu.build(_build_tickets, op)
     count = blocks * THREADS
     tickets = gpu.inout(torch.zeros(count + 1, dtype=torch.int32))

@@ -23,7 +23,7 @@ def build(body: Any, threads: int) -> Kernel:
 
 @cute.jit
 def predicated_store(x: cute.Tensor, out: cute.Tensor, n: Int32) -> None:
-    """Each block stores a row of 16 sevens, with a predicate for every 8 and an atom for every 4."""
+    """Each block stores a row of 16 sevens, with a predicate for each 8 and an atom for each 4."""
     wide = cute.make_copy_atom(cute.nvgpu.CopyUniversalOp(), Float16, num_bits_per_copy=128)
     tiled = cute.make_tiled_copy_tv(wide, cute.make_layout((1, 1)), cute.make_layout((1, 8)))
     row = cute.local_tile(array(out.iterator, 2, 16), (1, 16), (cute.arch.block_idx()[0], 0))

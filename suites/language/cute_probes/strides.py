@@ -1,4 +1,4 @@
-"""Copies that choose their own vector width, between layouts that limit it, and through swizzles."""
+"""Copies that choose their own vector width, between awkward layouts and through swizzles."""
 
 import cutlass
 import cutlass.cute as cute

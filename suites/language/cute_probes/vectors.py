@@ -1,4 +1,4 @@
-"""Slices, broadcasts and selections of a `TensorSSA`, which must keep each element's coordinates."""
+"""Slices, broadcasts and selections of a `TensorSSA`, which must keep its coordinates."""
 
 from collections.abc import Callable
 from typing import Any

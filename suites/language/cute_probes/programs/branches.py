@@ -126,7 +126,7 @@ def boolean_operators(a: Int32, b: Int32, c: Int32, out: cute.Tensor) -> None:
     p, q, r = a > 0, b > 1, c > 0
     out[0], out[1] = Int32((p and q) or r), Int32(p and (q or not r))
     out[2], out[3] = Int32(not (p or q or r)), Int32(p != q)
-    out[4], out[5] = Int32(True and p), Int32(p or False)  # noqa: SIM222
+    out[4], out[5] = Int32(True and p), Int32(p or False)
     out[6], out[7] = Int32(any([p, q, r])), Int32(all([p, q, r]))
 
 
