@@ -12,7 +12,7 @@ def installed() -> dict[str, metadata.Distribution]:
     """By canonical name. Of two with one name, the one that an import would reach."""
     found: dict[str, metadata.Distribution] = {}
     for distribution in metadata.distributions():
-        if name := distribution.metadata.get("Name"):
+        if name := "Name" in distribution.metadata and distribution.name:
             found.setdefault(canonicalize_name(name), distribution)
     return found
 

@@ -110,7 +110,7 @@ def check_operators(
     kernel = gpu.build(_build, dtype, form, names, options)
     operands, wanted = [], []
     for each in map(OPERATORS.__getitem__, names):
-        pairs = [p for p in itertools.product(edges(dtype), repeat=2) if each.defined(*p, dtype)]
+        pairs = [(a, b) for a in edges(dtype) for b in edges(dtype) if each.defined(a, b, dtype)]
         pairs = list(itertools.islice(itertools.cycle(pairs), THREADS * WIDTH))
         operands.append(
             torch.stack([tensor(list(side), dtype) for side in zip(*pairs, strict=True)])

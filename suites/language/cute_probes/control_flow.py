@@ -35,7 +35,7 @@ def check_program(gpu: Gpu, module: ModuleType, name: str, mutant: str | None = 
     assert_exact(out.view(shape), wrapped.view(shape), "out")
 
 
-def _build(program: Any, **constants: str) -> Kernel:
+def _build(program: Any, **constants: Any) -> Kernel:
     return compile_kernel(_run, "int32", "int32", threads=len(INPUTS), program=program, **constants)
 
 

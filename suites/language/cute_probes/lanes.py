@@ -24,7 +24,7 @@ _arch = cute.arch
 
 
 def _folded(combine: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    return lambda x: functools.reduce(combine, x.split(1, dim=1))
+    return lambda x: functools.reduce(combine, torch.split(x, 1, dim=1))
 
 
 def _unsigned(extreme: Callable[..., Tensor]) -> Callable[[Tensor], Tensor]:

@@ -53,7 +53,9 @@ def compile_kernel(
 
     def convert(values: Any) -> tuple[Any, ...]:
         return tuple(
-            Int32(value) if kind is int else make_ptr(TYPES[kind], value, _GLOBAL, assumed_align=16)
+            make_ptr(TYPES[kind], value, _GLOBAL, assumed_align=16)
+            if isinstance(kind, str)
+            else Int32(value)
             for kind, value in zip(kinds, values, strict=True)
         )
 

@@ -48,7 +48,7 @@ def check_ring(
     starts = gpu.input(torch.tensor([0, *trips]).cumsum(0).int())
     out = gpu.output(len(trips), WIDTH)
     gpu.launch(kernel, gpu.input(rows), starts, out, len(rows), len(trips), blocks=BLOCKS)
-    tiles = rows.double().flip(1).split(trips)
+    tiles = torch.split(rows.double().flip(1), trips)
     want = [torch.arange(1.0, len(tile) + 1).double() @ tile for tile in tiles]
     assert_exact(out, torch.stack(want), "sums")
 

@@ -1,8 +1,10 @@
 """`TensorSSA.reduce` over every set of axes, and reductions across a warp and a block."""
 
+import functools
 import itertools
 import math
 import operator
+from collections.abc import Callable
 
 import cutlass
 import cutlass.cute as cute
@@ -22,14 +24,20 @@ GROUPS = (2, 4, 8, 16, 32)
 #: Not neutral for a sum or a product, which must take it exactly once.
 _START = {"add": 3, "mul": 2, "max": -100, "min": 100}
 _COMBINE = {"add": operator.add, "mul": operator.mul, "max": cutlass.max, "min": cutlass.min}
-_REFERENCE = {"add": torch.sum, "mul": torch.prod, "max": torch.amax, "min": torch.amin}
+_REFERENCE: dict[str, Callable[..., Tensor]] = {
+    "add": torch.sum,
+    "mul": torch.prod,
+    "max": torch.amax,
+    "min": torch.amin,
+}
 
 
 def lone_values(op: str, size: int, dtype: torch.dtype) -> Tensor:
     """A square whose diagonal decides each row's result. Under a max all is negative."""
     signs = 2.0 * torch.randint(2, (size, size)) - 1
-    lone, rest = {"add": (40, signs), "mul": (3, signs), "max": (-1, -2), "min": (1, 2)}[op]
-    return torch.where(torch.eye(size, dtype=torch.bool), lone, rest).to(dtype)
+    lone = {"add": 40, "mul": 3, "max": -1, "min": 1}[op]
+    rest = signs if op in ("add", "mul") else torch.full_like(signs, 2 * lone)
+    return rest.fill_diagonal_(lone).to(dtype)
 
 
 def check_vector(gpu: Gpu, values: Tensor, op: str, order: str, mutant: str | None = None) -> None:
@@ -79,8 +87,8 @@ def _build_warp(dtype: str, op: str, mutant: str | None) -> Kernel:
 
 
 def _build_block(threads: int, op: str, mutant: str | None) -> Kernel:
-    constants = {"warps": threads // 32, "op": op, "mutant": mutant}
-    return compile_kernel(_block, "float32", "float32", threads=threads, **constants)
+    body = functools.partial(_block, warps=threads // 32, op=op, mutant=mutant)
+    return compile_kernel(body, "float32", "float32", threads=threads)
 
 
 def _vector(x: cute.Pointer, *outputs: cute.Pointer, op: str, order: str, mutant: str) -> None:

@@ -25,7 +25,7 @@ def check_buffers(gpu: Gpu, way: str, last: int) -> None:
     values = torch.randint(1, 100, (sum(sizes),)).int()
     out, misalignment = (gpu.output(size, dtype=torch.int32) for size in (len(values), len(sizes)))
     gpu.launch(kernel, gpu.input(values), out, misalignment)
-    assert_exact(out, torch.cat([part.flip(0) for part in values.split(sizes)]))
+    assert_exact(out, torch.cat([part.flip(0) for part in torch.split(values, sizes)]))
     assert_exact(misalignment, torch.zeros(len(sizes)), "misalignment")
 
 
