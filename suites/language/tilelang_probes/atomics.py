@@ -35,6 +35,9 @@ def combined(op: str, dtype: str, form: str, source: str | None = None) -> Progr
         elif form == "one_column":
             for i, j in T.Parallel(ROWS, COLS):
                 atomic(y[i, 0], values[i, j])
+        elif form == "paired":
+            for i, j in T.Parallel(ROWS, COLS):
+                atomic(y[i, j // 2], values[i, j])
         else:
             for i, j in T.Parallel(ROWS, COLS):
                 atomic(y[i, j + shift], values[i, j])
@@ -51,6 +54,8 @@ def combined(op: str, dtype: str, form: str, source: str | None = None) -> Progr
     def reference(x: Tensor, y: Tensor) -> dict[str, Tensor]:
         if form == "one_column":
             x = x.transpose(1, 2).reshape(-1, ROWS, 1)
+        if form == "paired":
+            x = torch.cat([x[..., 0::2], x[..., 1::2]])
         window = y[:, shift : shift + x.shape[2]]
         fold = {"add": torch.sum, "max": torch.amax, "min": torch.amin}[op]
         window[:] = fold(torch.cat([x, window[None]]), 0)
@@ -95,6 +100,21 @@ def histogram(dtype: str) -> Program:
         lambda x, y: {"y": y + x.flatten().bincount(minlength=bins)},
         lambda: {"x": torch.randint(bins, (BLOCKS, size))},
     )
+
+
+def into_shared_memory(dtype: str) -> Program:
+    """The widest vector atomics exist for global memory only."""
+
+    @T.prim_func
+    def main(x: T.Tensor(TILE, dtype), y: T.Tensor(TILE, dtype)) -> None:
+        with T.Kernel(1, threads=THREADS):
+            sums = T.alloc_shared(TILE, dtype)
+            T.copy(y, sums)
+            for i, j in T.Parallel(ROWS, COLS):
+                T.atomic_add(sums[i, j], x[i, j])
+            T.copy(sums, y)
+
+    return Program(main, lambda x, y: {"y": y + x})
 
 
 def replicated_sums(update: str) -> Program:

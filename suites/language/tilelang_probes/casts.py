@@ -75,6 +75,23 @@ def _program(
     )
 
 
+def neighbouring_nibbles() -> Program:
+    """Two threads store the halves of each byte of shared memory."""
+    dtype, size = "float4_e2m1fn", 2 * THREADS
+    values = codes.magnitudes(dtype)[torch.arange(size) % 7 + 1]
+
+    @T.prim_func
+    def main(x: T.Tensor((size,), "float32"), y: T.Tensor((size,), "float32")) -> None:
+        with T.Kernel(1, threads=size):
+            packed = T.alloc_shared((size,), dtype)
+            for i in T.Parallel(size):
+                packed[i] = T.cast(x[i], dtype)
+            for i in T.Parallel(size):
+                y[i] = T.cast(packed[size - 1 - i], "float32")
+
+    return Program(main, lambda x: {"y": x.flip(0)}, lambda: {"x": values})
+
+
 def through_fp4(width: int) -> Program:
     """Rounded into packed registers, `width` at a time, and widened again."""
     dtype, size = "float4_e2m1fn", THREADS * 8

@@ -81,6 +81,7 @@ def window_copy(way: str) -> Program:
     rows, cols = 16, 32
     left = {"shifted": 1, "runtime_start": 4}.get(way, 0)
     width = cols if way == "padded" else 2 * cols
+    held = "float16" if way == "converted" else "float32"
 
     @T.prim_func
     def main(
@@ -89,7 +90,7 @@ def window_copy(way: str) -> Program:
         n: T.int32,
     ) -> None:
         with T.Kernel(1, threads=128):
-            staged = T.alloc_shared((rows, cols + 8 * (way == "padded")), "float32")
+            staged = T.alloc_shared((rows, cols + 8 * (way == "padded")), held)
             if way == "padded":
                 T.copy(x[0:rows, 0:cols], staged[0:rows, 0:cols])
                 T.copy(staged[0:rows, 0:cols], y[0:rows, 0:cols])

@@ -10,4 +10,5 @@ REFUSALS = {
     "exceeds total output elements": "a batch must fit a thread's share of the reducer",
     "Multiple writes to overlapping buffer regions": "only one stage may write a buffer",
     "must be divisible by 16 for the current CUDA MMA": "K must be a multiple of 16",
+    "No valid warp partition for T.gemm": "the warps must cover the tile evenly",
 }

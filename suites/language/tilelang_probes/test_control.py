@@ -16,6 +16,7 @@ ATOMICS = [
     ("add", "float32", "shifted"),
     ("add", "float16", "shifted"),
     ("add", "float32", "one_column"),
+    ("add", "float16", "paired"),
     ("add", "float16", "ordered"),
     ("add", "float32", "tma"),
     ("add", "bfloat16", "x2"),
@@ -49,6 +50,7 @@ def test_idiom_means_what_it_does_in_python(gpu, probe, pack):
     + sweep(atomics.combined, "op, dtype, form, source", CONVERTED)
     + sweep(atomics.previous_value, "op, dtype", [("add", "float32"), ("add", "float16")])
     + sweep(atomics.histogram, "dtype", ["int32", "float32"])
+    + sweep(atomics.into_shared_memory, "dtype", ["float32", "float16"])
     + sweep(atomics.replicated_sums, "update", ["element", "tile"]),
     alone=["*int32-form=x4", "*source=float16"],
 )

@@ -23,7 +23,7 @@ TILED = [
 ]
 # The start or the length is no multiple of 16 bytes, except in the first.
 SPANS = [("float32", 4, 64), ("float32", 0, 63), ("float16", 3, 64), ("int8", 16, 7)]
-WAYS = "shifted padded runtime_start runtime_extent stepped swizzled async narrow"
+WAYS = "shifted padded runtime_start runtime_extent stepped swizzled async narrow converted"
 REGIONS = [
     ("shared", (3, 5), (8, 16)),
     ("shared", (3, 5), (8, 17)),

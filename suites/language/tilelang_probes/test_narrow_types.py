@@ -38,7 +38,8 @@ NARROWED = [
     + sweep(casts.narrow, "source, target", NARROWED)
     + sweep(casts.round_integers, "source, target", [("int32", "bfloat16"), ("int16", "float16")])
     + sweep(casts.truncate, "source, target", [("float32", "int8"), ("bfloat16", "int32")])
-    + sweep(casts.through_fp4, "width", [1, 2, 8]),
+    + sweep(casts.through_fp4, "width", [1, 2, 8])
+    + [probe(casts.neighbouring_nibbles)],
     size=8,
 )
 def test_conversion_is_exact(gpu, probe, pack):
