@@ -4,6 +4,7 @@ Run it with the Python of a cutlass env. It exits with 1 if a result is wrong, o
 reaches the goal.
 """
 
+import random
 import statistics
 import sys
 from collections.abc import Callable
@@ -25,8 +26,8 @@ SIZE = 8192
 GOAL = 0.9
 TIMED = (ORIGINAL, SWAPPED, LARGE)
 SWIZZLES = (1, 8)
-#: The clock follows the card's temperature, so the kernels take turns.
-ROUNDS = 7
+#: The card throttles, and a kernel pays for the one before it, so each round is shuffled.
+ROUNDS = 11
 #: Each side rounds its result to bf16, which makes about a quarter of this.
 TOLERANCE = torch.finfo(BF16).eps
 TORCH = "torch._scaled_mm"
@@ -55,10 +56,8 @@ def main() -> int:
                 sys.exit(f"{variant} gives a wrong result with {swizzle=}")
             launches[f"{variant} {swizzle=}"] = launch
 
-    rounds = [
-        {name: teraflops(2 * SIZE**3, launch, repeats=20) for name, launch in launches.items()}
-        for _ in range(ROUNDS)
-    ]
+    orders = (random.Random(seed).sample(list(launches), len(launches)) for seed in range(ROUNDS))
+    rounds = [{name: teraflops(2 * SIZE**3, launches[name]) for name in order} for order in orders]
     speed = {name: statistics.median(each[name] for each in rounds) for name in launches}
     print(f"{device.model}, CUTLASS {headers_version()}, nvcc {current().version}", end=", ")
     print(f"torch {torch.__version__}; {SIZE}^3, e4m3, fast accumulation")

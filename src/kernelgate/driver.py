@@ -22,10 +22,12 @@ def loaded() -> ctypes.CDLL | None:
 
 
 def describe(cuda: ctypes.CDLL, status: int) -> str:
-    """Such as `CUDA_ERROR_ILLEGAL_ADDRESS (700)`."""
-    name = ctypes.c_char_p()
+    """Such as `CUDA_ERROR_ILLEGAL_ADDRESS (700)`, and then the words that people search for."""
+    name, words = ctypes.c_char_p(), ctypes.c_char_p()
     cuda.cuGetErrorName(status, ctypes.byref(name))
-    return f"{(name.value or b'CUDA error').decode()} ({status})"
+    cuda.cuGetErrorString(status, ctypes.byref(words))
+    named = f"{(name.value or b'CUDA error').decode()} ({status})"
+    return f"{named}: {words.value.decode()}" if words.value else named
 
 
 def is_initialized() -> bool:

@@ -24,6 +24,10 @@ int cuInit(int flags) {
 int cuDeviceGet(int *device, int ordinal) { *device = 0; return 0; }
 int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "Fake H100"); return 0; }
 int cuDeviceGetAttribute(int *out, int which, int device) { *out = 9 * (which == 75); return 0; }
+int cuGetErrorString(int status, const char **words) {
+    *words = status == 700 ? "an illegal memory access was encountered" : 0;
+    return 0;
+}
 int cuGetErrorName(int status, const char **name) {
     *name = status == 700 ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "CUDA_ERROR_UNKNOWN";
     return 0;
