@@ -7,7 +7,7 @@ import cutlass
 import cutlass.cute as cute
 import cutlass.utils
 import torch
-from cutlass import Boolean, Constexpr, Int32, const_expr
+from cutlass import Boolean, Constexpr, Int8, Int32, const_expr
 from cutlass.cute.nvgpu import cpasync
 from torch import Tensor
 
@@ -33,6 +33,8 @@ class Copy:
     threads: int
     #: Where the valid width comes from: `dynamic`, `static`, or `none` for a copy of whole rows.
     limit: str
+    #: One predicate for a whole run, as when the partition was made for a narrower type.
+    coarse: bool = False
 
     @property
     def spaces(self) -> list[str]:
@@ -61,9 +63,9 @@ def _build(dtype: str, copy: Copy, static: int | None, mutant: str | None) -> Ke
     return compile_kernel(_copy, dtype, dtype, int, int, threads=copy.threads, **constants)
 
 
-def _atom(copy: Copy, dtype: Any) -> cute.CopyAtom:
+def _atom(copy: Copy, dtype: Any, bits: int) -> cute.CopyAtom:
     op = cpasync.CopyG2SOp() if copy.route == "async" else cute.nvgpu.CopyUniversalOp()
-    return cute.make_copy_atom(op, dtype, num_bits_per_copy=copy.bits)
+    return cute.make_copy_atom(op, dtype, num_bits_per_copy=bits)
 
 
 @cute.jit
@@ -79,9 +81,12 @@ def _copy(
 ) -> None:
     tile, elements = copy.tile(dtype.width), copy.elements(dtype.width)
     threads = cute.make_ordered_layout((copy.threads // ACROSS, ACROSS), (1, 0))
-    tiled = cute.make_tiled_copy_tv(
-        _atom(copy, dtype), threads, cute.make_layout((1, copy.run * elements))
-    )
+    flags = 1 if const_expr(copy.coarse) else copy.run
+    atom, values = _atom(copy, dtype, copy.bits), cute.make_layout((1, copy.run * elements))
+    if const_expr(copy.coarse):
+        tiled = cute.make_tiled_copy_tv(_atom(copy, Int8, 8 * cute.size(values)), threads, values)
+    else:
+        atom = tiled = cute.make_tiled_copy_tv(atom, threads, values)
     mine = tiled.get_slice(cute.arch.thread_idx()[0])
     memory, layout = cutlass.utils.SmemAllocator(), cute.make_ordered_layout(tile, (1, 0))
     shared = [mine.partition_S(memory.allocate_tensor(dtype, layout, 16)) for _ in range(2)]
@@ -96,15 +101,16 @@ def _copy(
         result = mine.partition_D(cute.local_tile(array(out, rows, tile[1]), tile, (number, 0)))
         source = _staged(given, copy.spaces[0], shared[0], places, left)
         target = _staged(result, copy.spaces[1], shared[1], places, left)
-        keep = cute.make_rmem_tensor((copy.run, 2), Boolean)
-        for run in cutlass.range_constexpr(copy.run):
+        # As FlashAttention lays it out: the first mode has a stride even where its size is 1.
+        keep = cute.make_rmem_tensor(cute.make_layout((flags, 2), stride=(2, 1)), Boolean)
+        for run in cutlass.range_constexpr(flags):
             for across in cutlass.range_constexpr(2):
                 col = places[run * elements, 0, across][1]
                 keep[run, across] = col <= limit if mutant == "limit_inclusive" else col < limit
         predicate = {} if const_expr(copy.limit == "none") else {"pred": keep}
         for down in cutlass.range_constexpr(2):
             if places[0, down, 0][0] < left:
-                cute.copy(tiled, source[None, down, None], target[None, down, None], **predicate)
+                cute.copy(atom, source[None, down, None], target[None, down, None], **predicate)
         if const_expr(copy.route == "async"):
             cute.arch.cp_async_commit_group()
             cute.arch.cp_async_wait_group(0)

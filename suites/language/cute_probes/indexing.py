@@ -82,18 +82,20 @@ FORMULAS: dict[str, tuple[Callable[[Any, Any], Any], Callable[[int, int], int]]]
 }
 
 
-def check_formulas(gpu: Gpu, size: int, *, static: bool) -> None:
-    kernel = gpu.build(_build, size if static else None)
-    out = gpu.output(len(FORMULAS), INDICES, dtype=torch.int64)
+def check_formulas(gpu: Gpu, names: tuple[str, ...], size: int, *, static: bool) -> None:
+    kernel = gpu.build(_build, names, size if static else None)
+    out = gpu.output(len(names), INDICES, dtype=torch.int64)
     gpu.launch(kernel, out, size)
-    for (name, (_, formula)), got in zip(FORMULAS.items(), out, strict=True):
+    for name, got in zip(names, out, strict=True):
+        formula = FORMULAS[name][1]
         assert_exact(got, torch.tensor([formula(i, size) for i in range(INDICES)]), name)
 
 
-def _build(size: int | None) -> Kernel:
-    return compile_kernel(_evaluate, "int64", int, threads=INDICES, static=size)
+def _build(names: tuple[str, ...], size: int | None) -> Kernel:
+    return compile_kernel(_evaluate, "int64", int, threads=INDICES, names=names, static=size)
 
 
-def _evaluate(out: cute.Pointer, size: Int32, static: int | None) -> None:
-    for row, (traced, _) in enumerate(FORMULAS.values()):
-        array(out, len(FORMULAS), INDICES)[row, thread()] = Int64(traced(thread(), static or size))
+def _evaluate(out: cute.Pointer, size: Int32, names: tuple[str, ...], static: int | None) -> None:
+    for row, name in enumerate(names):
+        traced = FORMULAS[name][0]
+        array(out, len(names), INDICES)[row, thread()] = Int64(traced(thread(), static or size))

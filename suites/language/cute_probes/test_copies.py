@@ -30,6 +30,13 @@ COPIES = pairwise(
     ("dynamic", "static", "none"),
     where=is_a_copy,
 )
+COARSE = [
+    ("registers>global", "float32", 128, 2),
+    ("global>registers", "float32", 128, 2),
+    ("registers>shared", "float32", 128, 4),
+    ("shared>registers", "bfloat16", 128, 2),
+    ("registers>global", "bfloat16", 32, 4),
+]
 WAYS = ("autovec_copy", "basic_copy", "load_store", "atom")
 SWIZZLES = [
     ("float16", 3, "layout", "tiled"),
@@ -67,6 +74,15 @@ def test_tiled_copy(gpu, route, dtype, bits, run, threads, limit):
     }
     for width in widths[limit]:
         check_copy(gpu, values, copy, width)
+
+
+@cases("route, dtype, bits, run", COARSE)
+def test_one_predicate_for_several_instructions(gpu, route, dtype, bits, run):
+    """https://github.com/NVIDIA/cutlass/issues/3241"""
+    copy, type_bits = Copy(route, bits, run, 32, "dynamic", True), 8 * dtype_of(dtype).itemsize
+    rows, cols = copy.tile(type_bits)
+    values = torch.randint(1, 100, (2 * rows + 3, cols)).to(dtype_of(dtype))
+    check_copy(gpu, values, copy, cols - run * copy.elements(type_bits))
 
 
 @cases("way", WAYS)

@@ -66,19 +66,16 @@ VIEWS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def check_views(gpu: Gpu, names: tuple[str, ...]) -> None:
-    kernel = gpu.build(_build, names)
-    out = gpu.output(len(names), dtype=torch.int64)
+def check_view(gpu: Gpu, name: str) -> None:
+    kernel = gpu.build(_build, name)
+    out = gpu.output(1, dtype=torch.int64)
     gpu.launch(kernel, gpu.input(torch.full((4, 4), _VALUE).int()), out)
-    for name, got in zip(names, out, strict=True):
-        assert_exact(got, torch.tensor(_VALUE), name)
+    assert_exact(out, torch.tensor([_VALUE]), name)
 
 
-def _build(names: tuple[str, ...]) -> Kernel:
-    return compile_kernel(_widen, "int32", "int64", threads=1, names=names)
+def _build(name: str) -> Kernel:
+    return compile_kernel(_widen, "int32", "int64", threads=1, name=name)
 
 
-def _widen(x: cute.Pointer, out: cute.Pointer, names: tuple[str, ...]) -> None:
-    for row, name in enumerate(names):
-        unsigned = cute.recast_tensor(array(x, 4, 4), Uint32)
-        array(out, len(names))[row] = VIEWS[name](unsigned).to(Int64)
+def _widen(x: cute.Pointer, out: cute.Pointer, name: str) -> None:
+    array(out, 1)[0] = VIEWS[name](cute.recast_tensor(array(x, 4, 4), Uint32)).to(Int64)
