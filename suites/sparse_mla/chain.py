@@ -11,7 +11,8 @@ from torch import Tensor
 from kernelgate.fixtures.chunks import assert_rows_close, chunks
 from kernelgate.fixtures.sparse_attention import SparseAttention, sparse_attention
 from kernelgate.fixtures.sparse_indexer import Indexing, assert_top_k, indexer_logits
-from kernelgate.suites.sparse_mla.forms import Cleaner, Forward, Indexer, TopK
+from kernelgate.fixtures.sparse_inputs import Selection, Spans, indexing
+from kernelgate.suites.sparse_mla.forms import Cleaner, Forward, Indexer, Pipelined, Plain, TopK
 from kernelgate.suites.sparse_mla.launching import (
     build,
     launch_forward,
@@ -22,8 +23,14 @@ from kernelgate.suites.sparse_mla.launching import (
 from kernelgate.testing import Gpu, Reference
 
 INDEXER, CLEANER, TOP_K = Indexer(64, 128), Cleaner(), TopK()
+FORMS = (Plain(128, 1), Pipelined(128, 1))
 #: With 128 heads and 8192 keys, a chunk's float64 scores take 256 MiB.
 CHUNK = 32
+
+
+def draw(form: Forward, spans: Spans, values: str) -> tuple[Indexing, SparseAttention]:
+    attention = Selection(spans.queries, spans.keys, 1, scores="peaked").draw(form.heads, 1)
+    return indexing(spans, INDEXER.heads, INDEXER.channels, values), attention
 
 
 def build_chain(gpu: Gpu, form: Forward) -> None:
@@ -33,11 +40,11 @@ def build_chain(gpu: Gpu, form: Forward) -> None:
 
 
 def check_chain(
-    gpu: Gpu, form: Forward, indexing: Indexing, attention: SparseAttention, topk: int
+    gpu: Gpu, form: Forward, picking: Indexing, attention: SparseAttention, topk: int
 ) -> None:
     """The top-k's positions take the place of `attention.indices`."""
     __tracebackhide__ = True
-    positions = _selected(gpu, indexing, topk)
+    positions = _selected(gpu, picking, topk)
     given = replace(attention, indices=positions[None, :, None].to(attention.q.device))
     results = launch_forward(gpu, form, given)
     for rows in chunks(len(positions), CHUNK):

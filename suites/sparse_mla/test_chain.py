@@ -1,23 +1,16 @@
-"""Indexer, cleaner, top-k and forward work together, up to the production size."""
+"""Indexer, cleaner, top-k and forward work together."""
 
 import pytest
 import torch
 
-from kernelgate.fixtures.sparse_inputs import Selection, Spans, indexing
-from kernelgate.suites.sparse_mla.chain import INDEXER, build_chain, check_chain
-from kernelgate.suites.sparse_mla.forms import Pipelined, Plain
+from kernelgate.fixtures.sparse_inputs import Selection, Spans
+from kernelgate.suites.sparse_mla.chain import FORMS, build_chain, check_chain, draw
 from kernelgate.suites.sparse_mla.launching import build, check_forward
 from kernelgate.testing import cases, same_kernel
 
-FORMS = [Plain(128, 1), Pipelined(128, 1)]
+pytestmark = same_kernel("form")
 
 
-def draw(form, spans, values):
-    attention = Selection(spans.queries, spans.keys, 1, scores="peaked").draw(form.heads, 1)
-    return indexing(spans, INDEXER.heads, INDEXER.channels, values), attention
-
-
-@same_kernel("form")
 @cases(
     "spans, topk, values",
     [
@@ -33,18 +26,6 @@ def test_chain(gpu, form, spans, topk, values):
     check_chain(gpu, form, *draw(form, spans, values), topk)
 
 
-@same_kernel()
-@cases("form", FORMS)
-def test_production_size(gpu, form):
-    """One worker takes both, so that only one holds GPU memory at a time."""
-    build_chain(gpu, form)
-    if gpu.target.runs:
-        with torch.device("cuda"):
-            given = draw(form, Spans(4096, 8192, "causal"), "ue8m0")
-        check_chain(gpu, form, *given, topk=2048)
-
-
-@same_kernel("form")
 @cases("form", FORMS)
 def test_unsupported_shape_is_refused_before_launch(gpu, form):
     kernel = build(gpu, form)
