@@ -112,9 +112,28 @@ def late_writer(then: str) -> Program:
     return Program(main, reference)
 
 
-def handoff(slots: int) -> Program:
-    """One warpgroup feeds another through a ring of mbarriers, for 0 to 6 trips."""
+def handoff(slots: int, split: str) -> Program:
+    """One warpgroup feeds another through a ring of mbarriers, for 0 to 6 trips.
+
+    The two are `split` by one `if` and its `else`, or by a `T.ws` block each.
+    """
     most = 6
+
+    @T.macro
+    def produce(x: Any, ring: Any, full: Any, empty: Any, me: Any, trips: Any) -> None:
+        for k in T.serial(trips):
+            T.barrier_wait(empty[k % slots], (k // slots + 1) % 2)
+            ring[k % slots, me] = x[k, me]
+            T.barrier_arrive(full[k % slots])
+
+    @T.macro
+    def consume(y: Any, ring: Any, full: Any, empty: Any, me: Any, trips: Any) -> None:
+        total = T.alloc_var("int32", init=0)
+        for k in T.serial(trips):
+            T.barrier_wait(full[k % slots], k // slots % 2)
+            total += ring[k % slots, THREADS - 1 - me]
+            T.barrier_arrive(empty[k % slots])
+        y[trips, me] = total
 
     @T.prim_func
     def main(
@@ -125,17 +144,14 @@ def handoff(slots: int) -> Program:
             full = T.alloc_barrier([THREADS] * slots)
             empty = T.alloc_barrier([THREADS] * slots)
             me = T.get_thread_binding()
-            with T.ws(1):
-                for k in T.serial(trips):
-                    T.barrier_wait(empty[k % slots], (k // slots + 1) % 2)
-                    ring[k % slots, me - THREADS] = x[k, me - THREADS]
-                    T.barrier_arrive(full[k % slots])
-            with T.ws(0):
-                total = T.alloc_var("int32", init=0)
-                for k in T.serial(trips):
-                    T.barrier_wait(full[k % slots], k // slots % 2)
-                    total += ring[k % slots, THREADS - 1 - me]
-                    T.barrier_arrive(empty[k % slots])
-                y[trips, me] = total
+            if split == "ws":
+                with T.ws(1):
+                    produce(x, ring, full, empty, me - THREADS, trips)
+                with T.ws(0):
+                    consume(y, ring, full, empty, me, trips)
+            elif me >= THREADS:
+                produce(x, ring, full, empty, me - THREADS, trips)
+            else:
+                consume(y, ring, full, empty, me, trips)
 
     return Program(main, lambda x: {"y": torch.cat([0 * x[:1], x.flip(1).cumsum(0)])})

@@ -4,6 +4,7 @@ Most of a build is nvcc reading headers, so a dozen kernels cost little more tha
 its own launch, threads and shared memory, and a fault in one cannot reach the case of another.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ def merged(functions: Sequence[Any]) -> Any:
     """Takes the arguments of all the functions, and last the number of the one to launch."""
     chosen = tir.Var("chosen", "int32")
     for number, function in enumerate(functions):
-        _tag_shared_buffers(function, number)
+        _make_names_unique(function, number)
     branches = [
         tir.IfThenElse(chosen == number, function.body.block.body, None)
         for number, function in enumerate(functions)
@@ -72,18 +73,18 @@ def merged(functions: Sequence[Any]) -> Any:
     )
 
 
-def _tag_shared_buffers(function: Any, number: int) -> None:
-    """CUDA declares dynamic shared memory `extern`, so one name cannot have two types in a file."""
-    shared = set()
+def _make_names_unique(function: Any, number: int) -> None:
+    """The launcher binds the shapes of arguments by name, and CUDA declares dynamic shared memory
+    `extern`, so that one name cannot have two types in a file."""
+    named = {*function.params, *function.buffer_map.values()}
 
     def visit(node: Any) -> None:
-        shared.update(
-            each for each in getattr(node, "alloc_buffers", ()) if "shared" in each.scope()
-        )
+        buffers = getattr(node, "alloc_buffers", ())
+        named.update(buffer for buffer in buffers if "shared" in buffer.scope())
 
     tir.stmt_functor.post_order_visit(function.body, visit)
-    for buffer in shared:
-        IRBuilder.name(f"{buffer.name}_p{number}", buffer)
+    for each in named:
+        IRBuilder.name(f"{each.name}_p{number}", each)
 
 
 def _build_alone(probe: Probe, target: Target) -> Kernel:
@@ -108,6 +109,8 @@ def _build_pack(pack: Pack, target: Target) -> dict[Probe, Kernel]:
     if len(lowered) < len(traced):
         with suppress(Exception):
             return _build_together(lowered, target, options)
+    if lowered:
+        warnings.warn(f"the pack of {pack} failed, so its probes build one by one", stacklevel=1)
     return {}
 
 

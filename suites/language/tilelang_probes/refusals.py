@@ -11,4 +11,6 @@ REFUSALS = {
     "Multiple writes to overlapping buffer regions": "only one stage may write a buffer",
     "must be divisible by 16 for the current CUDA MMA": "K must be a multiple of 16",
     "No valid warp partition for T.gemm": "the warps must cover the tile evenly",
+    "must be a multiple of micro_size_k": "K must be a multiple of 16",
+    "The offset of the first dimension of": "an operand takes no slice of its rows",
 }

@@ -29,8 +29,8 @@ LIVES = [
 @packed(
     sweep(exchange, "guard, loop", EXCHANGES)
     + sweep(late_writer, "then", ["read", "fill", "atomic", "scan", "view"])
-    + sweep(handoff, "slots", [1, 3]),
-    size=7,
+    + sweep(handoff, "slots, split", [(1, "else"), (3, "else"), (3, "ws")]),
+    size=8,
 )
 def test_threads_wait_for_each_other(gpu, probe, pack):
     check(gpu, probe, pack)
