@@ -95,7 +95,8 @@ def packed(
 ) -> pytest.MarkDecorator:
     """Parametrise `probe` and `pack`. The id is the probe's, so repacking renames no case.
 
-    `alone` matches the ids that some version fails to build, which would cost their pack a rebuild.
+    `alone` matches the ids that some version fails to build, which would cost their pack a rebuild,
+    and those whose generated code would not be the same in a pack.
     """
     probes = list(probes)
     apart = [each for each in probes if any(fnmatch(str(each), pattern) for pattern in alone)]

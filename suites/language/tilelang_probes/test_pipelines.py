@@ -13,7 +13,6 @@ MODES = ("default", "unspecialised")
 LOADS = [
     ("tile", 1),
     ("product", 3),
-    ("loop", 4),
     ("vector", 2),
     ("mixed", 2),
     ("ragged", 1),
@@ -47,7 +46,9 @@ def in_both_modes(names, rows, **fixed):
 @same_kernel("pack")
 @packed(
     in_both_modes("load, stages", LOADS, trips="runtime")
-    + in_both_modes("load, stages, trips", STATIC),
+    + in_both_modes("load, stages, trips", STATIC)
+    # With no `T.copy` there is nothing for a producer to do, so both modes are the same.
+    + sweep(staged_loop, "load, stages", [("loop", 4)], trips="runtime", passes="unspecialised"),
     size=7,
 )
 def test_every_trip_counts_once(gpu, probe, pack):
@@ -57,7 +58,7 @@ def test_every_trip_counts_once(gpu, probe, pack):
 @same_kernel("pack")
 @packed(
     in_both_modes("load, stages, nest", NESTS + WAVES, trips="runtime"),
-    alone=["*=twice-trips=runtime"],
+    alone=["*=twice-trips=runtime", "*=while-trips=runtime"],
 )
 def test_pipeline_starts_anywhere(gpu, probe, pack):
     check(gpu, probe, pack)
@@ -70,7 +71,11 @@ def test_pipeline_starts_anywhere(gpu, probe, pack):
     + sweep(hazards.bulk_copy_in, "loop", ["for", "while"])
     + [probe(pipelined_read_then_refill, "unspecialised", stages=3, threads=32)],
     size=6,
-    alone=["last_tile_read_after_the_loop", "tile_changed_in_place-passes=unspecialised"],
+    alone=[
+        "last_tile_read_after_the_loop",
+        "bulk_copy_in-*",
+        "tile_changed_in_place-passes=unspecialised",
+    ],
 )
 def test_trips_keep_their_order(gpu, probe, pack):
     check(gpu, probe, pack)
