@@ -12,8 +12,8 @@ from markupsafe import Markup, escape
 from kernelgate import schema
 from kernelgate.errors import InputError
 from kernelgate.known_issues import KnownIssue
+from kernelgate.markdown import markdown_code, markdown_text
 from kernelgate.outcomes import RED
-from kernelgate.printable import printable
 from kernelgate.records import Record
 from kernelgate.report.matrix import build_matrix
 
@@ -52,29 +52,15 @@ def _environment(*, html: bool) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=html,
-        finalize=None if html else _markdown_text,
+        finalize=None if html else markdown_text,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["code"] = _markdown_code
+    environment.filters["code"] = markdown_code
     environment.filters["prose"] = _html_prose if html else _markdown_prose
     return environment
-
-
-def _markdown_text(value: object) -> str:
-    if isinstance(value, Markup):
-        return value
-    return re.sub(
-        r"[\\`*\[\]<>|&~#@$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(str(value))
-    )
-
-
-def _markdown_code(text: str) -> Markup:
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    space = " " if len(fence) > 1 else ""
-    return Markup(f"{fence}{space}{printable(text)}{space}{fence}")
 
 
 def _spans(text: str) -> Iterable[tuple[bool, str]]:
@@ -89,5 +75,5 @@ def _html_prose(text: str) -> Markup:
 
 
 def _markdown_prose(text: str) -> Markup:
-    parts = (_markdown_code(p) if is_code else _markdown_text(p) for is_code, p in _spans(text))
+    parts = (markdown_code(p) if is_code else markdown_text(p) for is_code, p in _spans(text))
     return Markup("".join(parts))
