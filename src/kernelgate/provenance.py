@@ -13,6 +13,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from kernelgate import __version__, machine
+from kernelgate.envs.manifest import read_manifest
 from kernelgate.errors import MachineError
 from kernelgate.nvcc.toolkit import chosen
 from kernelgate.records import Identity, Run
@@ -26,6 +27,7 @@ def describe_run(env: str, arch: str | None, toolchain: Identity | None = None) 
         device = machine.find_device()
     packages = installed_packages(sys.path)
     toolkit = chosen()
+    manifest = read_manifest(Path(sys.prefix))
     return Run(
         env=env,
         started=datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -39,6 +41,8 @@ def describe_run(env: str, arch: str | None, toolchain: Identity | None = None) 
         arch=device.arch if device else None,
         target=machine.Target.choose(arch, device.arch if device else None).arch,
         packages=packages,
+        origins=(manifest.origins or None) if manifest else None,
+        notes=manifest.notes if manifest else (),
     )
 
 

@@ -31,6 +31,7 @@ def record_without_cases(
     """The record of a run that has not reached pytest, or never will."""
     toolchain = failure.toolchain if failure else None
     run = replace(describe_run(env, arch), toolchain=toolchain, packages=packages or {})
+    run = replace(run, origins=None, notes=())
     with closing(RecordWriter(path, run)) as writer:
         if failure:
             message = scrub(str(failure), Path.cwd())

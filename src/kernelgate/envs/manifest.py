@@ -8,6 +8,7 @@ from pathlib import Path
 from kernelgate import schema
 from kernelgate.outcomes import Outcome
 from kernelgate.records import Identity
+from kernelgate.records.model import Origin
 
 _FILE = "kernelgate-env.json"
 
@@ -27,6 +28,13 @@ class Manifest:
     #: A digest of all that the env was built from.
     recipe: str
     absent: Mapping[str, Absence] = field(default_factory=dict)
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    #: What names it to `kernelgate run`, where `env` alone does not.
+    arguments: str | None = None
+    #: A digest of the user's projects in it, and one of what they require.
+    sources: str | None = None
+    required: str | None = None
 
     @property
     def is_complete(self) -> bool:
@@ -44,6 +52,11 @@ def read_manifest(prefix: Path) -> Manifest | None:
         return schema.load(Manifest, json.loads((prefix / _FILE).read_bytes()))
     except (FileNotFoundError, ValueError):  # Not one of ours, or its build was interrupted.
         return None
+
+
+def discard_manifest(prefix: Path) -> None:
+    """Before the env is changed, so that an interrupted change is not taken for a whole one."""
+    (prefix / _FILE).unlink(missing_ok=True)
 
 
 def write_manifest(prefix: Path, manifest: Manifest) -> None:

@@ -26,6 +26,16 @@ class Identity:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What a package was installed from."""
+
+    #: `sha256:DIGEST` of its file, `git:COMMIT`, or `sources:DIGEST` of a project's folder.
+    hash: str
+    #: It came from a URL or a path, so its version alone would not install it again.
+    direct: bool = False
+
+
+@dataclass(frozen=True)
 class Run:
     """Where and on what a run was made."""
 
@@ -44,6 +54,10 @@ class Run:
     target: str | None = None
     seed: int = 0
     packages: Mapping[str, str] = field(default_factory=dict)
+    #: Of the packages that were installed into the env, and not lent by the machine.
+    origins: Mapping[str, Origin] | None = None
+    #: Where the env is not quite what its pins say.
+    notes: tuple[str, ...] = ()
 
     @property
     def hardware(self) -> str:

@@ -167,7 +167,8 @@ class Controller:
 
 
 def _rerun_command(parsed: argparse.Namespace, manifest: Manifest | None) -> str:
-    words = [f"kernelgate run {manifest.env} --" if manifest else "pytest --kernelgate rerun.jsonl"]
+    env = manifest and (manifest.arguments or manifest.env)
+    words = [f"kernelgate run {env} --" if env else "pytest --kernelgate rerun.jsonl"]
     for name in ("arch", "seed"):
         if value := getattr(parsed, f"kernelgate_{name}"):
             words.append(f"--kernelgate-{name}={value}")
