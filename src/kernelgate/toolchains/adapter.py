@@ -1,7 +1,7 @@
 """What the engine needs to know of a toolchain."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,6 +45,10 @@ class Toolchain(ABC):
     incidental = False
     #: The bytes of memory that one worker of its suites can need.
     worker_memory = 0
+    #: It builds nothing without the machine's nvcc.
+    needs_nvcc = False
+    #: The names, as patterns, of the files in which it leaves the code that it generates.
+    generated: tuple[str, ...] = ()
 
     def accepts(self, factor: str) -> bool:
         return factor in self.factors
@@ -65,6 +69,16 @@ class Toolchain(ABC):
     def site_environment(self, site: Path, pinned: Identity) -> dict[str, str]:
         """Variables by which other programs find it in the env's `site-packages`."""
         return {}
+
+    def dump_environment(self, folder: Path) -> dict[str, str]:
+        """Variables that make it compile afresh, and leave what it generates in `folder`."""
+        return self.cache_environment(folder)
+
+    def generated_code(self, folder: Path) -> Iterator[tuple[str, str]]:
+        """The name and the text of each file that it left there."""
+        for pattern in self.generated:
+            for file in sorted(folder.rglob(pattern)):
+                yield file.name, file.read_text(errors="replace")
 
     @abstractmethod
     def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:

@@ -3,7 +3,7 @@
 import importlib.util
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from packaging.version import Version
@@ -27,6 +27,8 @@ class Cutlass(Toolchain):
     owns = ("nvidia-cutlass*",)
     headers_only = True
     incidental = True
+    needs_nvcc = True
+    generated = ("*.ptx",)
     worker_memory = 4 << 30  # The compiler takes 3 GB for one GEMM.
 
     def accepts(self, factor: str) -> bool:
@@ -74,6 +76,19 @@ class Cutlass(Toolchain):
 
     def cache_environment(self, folder: Path) -> dict[str, str]:
         return {"TORCH_EXTENSIONS_DIR": str(folder / "torch-extensions")}
+
+    def dump_environment(self, folder: Path) -> dict[str, str]:
+        keep = f"{os.environ.get('NVCC_APPEND_FLAGS', '')} --keep --keep-dir={folder}"
+        builds = {cache.VARIABLE: str(folder / "builds"), "NVCC_APPEND_FLAGS": keep}
+        return self.cache_environment(folder) | builds
+
+    def generated_code(self, folder: Path) -> Iterator[tuple[str, str]]:
+        """A user's own nvcc keeps its PTX, and our libraries carry theirs."""
+        from kernelgate.nvcc.library import Library
+
+        yield from super().generated_code(folder)
+        for library in sorted(folder.glob("builds/*/*/*.so")):
+            yield f"{library.parent.name.rpartition('-')[0]}.ptx", Library(library).ptx
 
     def target_environment(self, target: Target) -> dict[str, str]:
         return {}

@@ -21,6 +21,7 @@ class CutlassDsl(Toolchain):
     preload = ("cutlass.cute",)
     # FlashAttention 2's regular `flash_attn` package would hide version 4's namespace package.
     owns = ("nvidia-cutlass*", "flash-attn*", "fa4", "quack-kernels", "apache-tvm-ffi")
+    generated = ("*.ptx",)
 
     def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
         if "cu13" not in factors:
@@ -47,6 +48,10 @@ class CutlassDsl(Toolchain):
             "FLASH_ATTENTION_CUTE_DSL_CACHE_DIR": str(folder / "flash-attention"),
             "QUACK_CACHE_DIR": str(folder / "quack"),
         }
+
+    def dump_environment(self, folder: Path) -> dict[str, str]:
+        keep = {"CUTE_DSL_KEEP": "ptx", "CUTE_DSL_KEEP_PTX": "1"}  # The second is for before 4.5.
+        return self.cache_environment(folder) | keep | {"CUTE_DSL_DUMP_DIR": str(folder)}
 
     def target_environment(self, target: Target) -> dict[str, str]:
         return {} if target.runs else {"CUTE_DSL_ARCH": target.arch}

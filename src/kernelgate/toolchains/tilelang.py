@@ -20,6 +20,8 @@ class TileLang(Toolchain):
     suites = ("amd_flash_attention", "reduce_tails")
     preload = ("tilelang",)
     owns = ("tilelang", "apache-tvm-ffi")
+    needs_nvcc = True
+    generated = ("device_kernel.cu", "kernel.cu")
 
     def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
         return [[f"{self.distribution}=={version}"]]
