@@ -1,0 +1,72 @@
+"""A pins file and its neighbours, in the working tree or at a git revision."""
+
+import hashlib
+import json
+import os
+import subprocess
+import tomllib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from kernelgate.errors import InputError
+
+#: A uv.lock of a thousand packages has about 2 MiB.
+MAX_BYTES = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    revision: str | None = None
+    #: Where a wheel is put that is taken from a revision.
+    cache: Path | None = None
+
+    def __str__(self) -> str:
+        return f"{self.revision}:{self.path}" if self.revision else str(self.path)
+
+    def beside(self, relative: str) -> "File":
+        return replace(self, path=Path(os.path.normpath(self.path.parent / relative)))
+
+    def text(self) -> str:
+        data = self._bytes()
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{self} is over the limit of {MAX_BYTES >> 20} MiB for pins")
+        # By its BOM: PowerShell's `pip freeze >` writes UTF-16.
+        return data.decode(json.detect_encoding(data), errors="replace")
+
+    def toml(self) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.text())
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{self} is not TOML: {error}") from None
+
+    def on_disk(self) -> Path | None:
+        """Where pip can find it. What the revision does not hold is taken from the working tree."""
+        if self.revision and self.cache and not (shown := self._show()).returncode:
+            digest = hashlib.sha256(shown.stdout).hexdigest()[:16]
+            copy = self.cache / "wheels" / digest / self.path.name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(shown.stdout)
+            return copy.absolute()
+        return self.path.resolve() if self.path.exists() else None
+
+    def _bytes(self) -> bytes:
+        if self.revision:
+            if (shown := self._show()).returncode:
+                said = shown.stderr.decode(errors="replace").partition("\n")[0]
+                raise InputError(f"cannot read {self}: {said.removeprefix('fatal: ')}")
+            return shown.stdout
+        try:
+            with self.path.open("rb") as file:
+                return file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"cannot read {self}: {error.strerror}") from None
+
+    def _show(self) -> subprocess.CompletedProcess[bytes]:
+        name = f"{self.revision}:./{os.path.relpath(self.path)}"
+        try:
+            command = ["git", "cat-file", "blob", "--end-of-options", name]
+            return subprocess.run(command, capture_output=True)
+        except OSError:
+            raise InputError(f"cannot read {self}: git is not installed") from None
