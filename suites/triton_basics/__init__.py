@@ -1,0 +1,1 @@
+"""A few small Triton kernels: the suite of the smallest adapter."""
