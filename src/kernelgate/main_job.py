@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kernelgate.envs.names import parse_env_name
-from kernelgate.envs.run import Settings, run_env
+from kernelgate.envs.run import Settings, file_name, run_env
 from kernelgate.envs.selection import Selection
+from kernelgate.envs.sides import Reading, choose_toolchain, read_added, read_side, to_spec
 from kernelgate.errors import InputError
 from kernelgate.known_issues import read_known_issues
 from kernelgate.records import Record, read_record
@@ -14,15 +14,28 @@ from kernelgate.report import write_report
 
 
 def run(
-    envs: Sequence[str], pytest_args: Sequence[str], settings: Settings, headers: Path | None = None
+    envs: Sequence[str],
+    pytest_args: Sequence[str],
+    settings: Settings,
+    headers: Path | None = None,
+    *,
+    added: Sequence[str] = (),
+    toolchain: str | None = None,
 ) -> int:
-    """The exit code: 0 when every env is green, otherwise 1."""
-    names = [parse_env_name(env, headers) for env in envs]
-    if headers and not any(name.source for name in names):
+    """The exit code: 0 when every env is green, otherwise 1. `added` has the values of `--with`."""
+    reading = Reading.here(settings.shared, headers)
+    sides = [read_side(env, reading) for env in envs]
+    if headers and not any(side.name and side.name.source for side in sides):
         raise InputError("--headers is for the env cutlass-local")
-    selection = Selection(pytest_args)
+    selection, more = Selection(pytest_args), read_added(added, reading)
+    specs = []
+    for side in sides:
+        chosen = choose_toolchain([side], more, toolchain, built_in=selection.built_in)
+        specs.append(to_spec(side, chosen, more, added))
+    if len({file_name(spec.label) for spec in specs}) < len({repr(side) for side in sides}):
+        raise InputError("two of these envs would write the same record; run them one by one")
     try:
-        green = [run_env(name, selection, settings) for name in names]
+        green = [run_env(spec, selection, settings) for spec in specs]
     finally:
         if records := _readable_records(settings):
             print(f"report: {write_report(records, read_known_issues(), settings.results)}")

@@ -13,6 +13,8 @@ from filelock import FileLock
 from kernelgate import schema
 from kernelgate.envs import pip
 from kernelgate.envs.failure import EnvFailure
+from kernelgate.errors import MachineError
+from kernelgate.machine import find_device
 from kernelgate.outcomes import Outcome
 
 # Runs in the other interpreter, and fails where that has no torch. Importing torch takes seconds.
@@ -39,12 +41,30 @@ class Host:
     #: The folders that hold its packages.
     sites: tuple[str, ...]
 
+    @property
+    def markers(self) -> dict[str, str]:
+        """For the markers of requirements, since this may not be the Python that runs us."""
+        full = self.python_version.split()[0]
+        return {"python_full_version": full, "python_version": full.rpartition(".")[0]}
+
+
+def machines_host(*, for_gpu: bool) -> Host | None:
+    """Next to a GPU, a CPU build of torch is of no use."""
+    hosts = filter(None, map(_probe, dict.fromkeys(_interpreters())))
+    return next((host for host in hosts if host.for_gpu or not for_gpu), None)
+
+
+def likely_host() -> Host | None:
+    """The one that a run will choose, found without installing anything."""
+    try:
+        return machines_host(for_gpu=find_device() is not None)
+    except MachineError:
+        return None
+
 
 def find_host(shared: Path, *, for_gpu: bool, say: Callable[[str], None]) -> Host:
-    """Next to a GPU, a CPU build of torch is of no use."""
-    for python in dict.fromkeys(_interpreters()):
-        if (host := _probe(python)) and (host.for_gpu or not for_gpu):
-            return host
+    if host := machines_host(for_gpu=for_gpu):
+        return host
     folder = shared / f"torch-py{sys.version_info.major}.{sys.version_info.minor}"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from kernelgate import lifetime, schema
 from kernelgate.envs.failure import EnvFailure
@@ -14,7 +15,13 @@ from kernelgate.toolchains import TOOLCHAINS
 DEADLINE = 180
 
 
-def verify(python: Sequence[str], environment: Mapping[str, str], pinned: Identity) -> None:
+def verify(
+    python: Sequence[str],
+    environment: Mapping[str, str],
+    pinned: Identity,
+    *,
+    any_libraries: bool = False,
+) -> Identity:
     """`python` and `environment` are those that the cases get, so the same files are found."""
     what = f"{pinned.name} {pinned}"
     try:
@@ -38,8 +45,9 @@ def verify(python: Sequence[str], environment: Mapping[str, str], pinned: Identi
         last = "\n".join(reversed(done.stderr.strip().splitlines()[-6:]))
         raise EnvFailure(Outcome.IMPORT_ERROR, f"{what} does not import: {last}", pinned)
     found = schema.load(Identity, json.loads(answers[-1].partition(" ")[2]))
-    if found != pinned:
+    if (replace(found, libraries=pinned.libraries) if any_libraries else found) != pinned:
         raise EnvFailure(Outcome.IMPORT_ERROR, f"{what} is pinned, but {found} is imported")
+    return found
 
 
 if __name__ == "__main__":

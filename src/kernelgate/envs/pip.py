@@ -4,26 +4,55 @@ pip rather than uv, whose resolver does not see the torch that a `.pth` file sha
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from kernelgate import lifetime
 from kernelgate.envs.failure import EnvFailure
 from kernelgate.outcomes import Outcome
+from kernelgate.pins import urls
+from kernelgate.records.model import Origin
 
-_MACHINES_FAULT = re.compile(
-    r"from versions: none|Retrying \(|Could not fetch URL|HTTP error \d+|No space left on device"
+_UNREACHABLE = re.compile(
+    r"Retrying \(|Could not fetch URL|HTTP error \d+|No space left on device"
     r"|(Connection|Proxy|SSL|Timeout|ReadTimeout)Error|Permission denied|No module named pip"
+    r"|fatal: (unable to (access|connect|look up)|[Cc]ould not read|Authentication failed)"
+    r"|Cannot find command 'git'"
 )
+#: No release at all is on offer: an index that refuses us, or a wheelhouse that lacks it.
+_NOT_OFFERED = re.compile(r"from versions: none|have no matching distributions available")
 _NOISE = re.compile(r"WARNING: (Location|Retrying)|\[notice\]|ERROR: Ignored the following")
+_CAUSE = re.compile(r"^ +(\S.* depends on .*|The user requested .*)$", re.MULTILINE)
+
+#: A message names this many requirements, and as many causes of a conflict.
+_SHOWN = 6
 
 
 class Conflict(EnvFailure):
     """The requirements exist, and cannot be installed together."""
+
+
+class NotOffered(EnvFailure):
+    """A package is missing altogether, though nothing says that the index is out of reach."""
+
+
+@dataclass(frozen=True)
+class Installed:
+    name: str
+    version: str
+    origin: Origin
+    #: The name of the file that it came from.
+    file: str
 
 
 def make_venv(python: str, folder: Path) -> Path:
@@ -38,32 +67,92 @@ def make_venv(python: str, folder: Path) -> Path:
     return folder / "bin" / "python"
 
 
-def install(python: Path | str, *arguments: str) -> str:
+def install(
+    python: Path | str, *arguments: str, environment: Mapping[str, str] | None = None
+) -> str:
     """Run `pip install` for that interpreter, with the machine's own pip configuration."""
+    return _pip(python, ["install"], arguments, environment or {})
+
+
+def install_listing(
+    python: Path | str, *arguments: str, environment: Mapping[str, str] | None = None
+) -> list[Installed]:
+    """The same, and what it installed."""
+    with tempfile.NamedTemporaryFile(suffix=".json") as report:
+        install(python, f"--report={report.name}", *arguments, environment=environment)
+        return [_installed(entry) for entry in json.loads(report.read())["install"]]
+
+
+def would_install(python: str, *arguments: str) -> list[Installed]:
+    """What pip would choose today for just these requirements."""
+    return install_listing(python, "--dry-run", "--no-deps", "--ignore-installed", *arguments)
+
+
+def newest(python: str, requirement: str) -> Version:
+    """The release that pip would choose."""
+    return Version(would_install(python, requirement)[0].version)
+
+
+def releases(python: str, distribution: str, *, pre: bool = False) -> list[Version]:
+    """Those on offer that fit the interpreter and are not yanked, oldest first."""
+    try:
+        said = _pip(python, ["index", "versions"], (distribution, *["--pre"] * pre), {})
+    except EnvFailure:
+        said = ""
+    if not (listed := re.search(r"Available versions: (.+)", said)):
+        cause = "this machine's index is out of reach, or offers no release of"
+        raise EnvFailure(Outcome.MACHINE_ERROR, f"{cause} {distribution}")
+    return sorted(map(Version, listed[1].split(", ")))
+
+
+def _pip(
+    python: Path | str, verb: list[str], arguments: tuple[str, ...], variables: Mapping[str, str]
+) -> str:
     command = [sys.executable, "-P", "-m", "pip", "--python", str(python), "--no-input"]
-    command += ["--disable-pip-version-check", "install", *arguments]
     done = subprocess.run(
-        command,
+        [*command, "--disable-pip-version-check", *verb, *arguments],
+        env={**os.environ, **variables, "GIT_TERMINAL_PROMPT": "0"},
         capture_output=True,
         text=True,
         errors="replace",
         preexec_fn=lifetime.die_with_parent,
     )
-    if not done.returncode:
-        return done.stdout
-    wanted = " ".join(argument for argument in arguments if re.match(r"\w", argument))
+    if done.returncode:
+        raise _failure(arguments, done)
+    return done.stdout
+
+
+def _failure(arguments: tuple[str, ...], done: subprocess.CompletedProcess[str]) -> EnvFailure:
+    def private(text: str) -> str:
+        """These messages reach logs and comments, and a URL can hold a token."""
+        text = urls.shortened(text)
+        for host in urls.hosts_in(" ".join(arguments)):
+            text = text.replace(host, "<host>")
+        return text
+
+    asked = [Path(a).name if a.startswith("/") else a for a in arguments if re.match(r"[\w/]", a)]
+    asked = list(dict.fromkeys(asked))
+    more = f" and {len(asked) - _SHOWN} more" if len(asked) > _SHOWN else ""
+    wanted = " ".join(asked[:_SHOWN]) + more
     said = "\n".join(line for line in done.stderr.splitlines() if line and not _NOISE.match(line))
-    if _MACHINES_FAULT.search(done.stderr):
+    unreachable = _UNREACHABLE.search(done.stderr)
+    if unreachable or _NOT_OFFERED.search(done.stderr + done.stdout):
+        kind = EnvFailure if unreachable else NotOffered
         cause = "this machine, its index or its wheelhouse cannot supply"
-        raise EnvFailure(Outcome.MACHINE_ERROR, f"{cause} {wanted}\n{said}")
+        return kind(Outcome.MACHINE_ERROR, private(f"{cause} {wanted}\n{said}"))
     if "ResolutionImpossible" in done.stderr:
-        causes = re.findall(r"^ +(\S.* depends on .*)$", done.stdout, re.MULTILINE)
-        raise Conflict(Outcome.IMPORT_ERROR, "\n".join([f"no releases fit {wanted}", *causes[:3]]))
-    raise EnvFailure(Outcome.IMPORT_ERROR, f"cannot install {wanted}\n{said}")
+        causes = list(dict.fromkeys(_CAUSE.findall(done.stdout)))[:_SHOWN]
+        lines = [f"no releases fit {wanted}", *causes]
+        return Conflict(Outcome.IMPORT_ERROR, private("\n".join(lines)))
+    return EnvFailure(Outcome.IMPORT_ERROR, private(f"cannot install {wanted}\n{said}"))
 
 
-def newest(python: str, requirement: str) -> Version:
-    """The release that pip would choose."""
-    options = ("--dry-run", "--no-deps", "--ignore-installed", "--quiet", "--report", "-")
-    report = json.loads(install(python, *options, requirement))
-    return Version(report["install"][0]["metadata"]["version"])
+def _installed(entry: Mapping[str, Any]) -> Installed:
+    source, fields = entry["download_info"], entry["metadata"]
+    if commit := source.get("vcs_info", {}).get("commit_id"):
+        digest = f"git:{commit}"
+    else:
+        digest = f"sha256:{source.get('archive_info', {}).get('hashes', {}).get('sha256', '')}"
+    origin = Origin(digest, bool(entry.get("is_direct")))
+    name = canonicalize_name(fields["name"])
+    return Installed(name, fields["version"], origin, urls.leaf(source["url"]))

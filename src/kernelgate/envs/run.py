@@ -1,27 +1,36 @@
 """One env from start to finish: build it, check it, and run pytest in it."""
 
+import hashlib
 import os
+import re
 import signal
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from packaging.version import Version
 
 from kernelgate import lifetime
+from kernelgate.envs import reuse
 from kernelgate.envs.build import PACKAGE, Env, provide
 from kernelgate.envs.failure import EnvFailure, record_without_cases
 from kernelgate.envs.host import find_host
 from kernelgate.envs.identify import verify
+from kernelgate.envs.manifest import Manifest, read_manifest, write_manifest
 from kernelgate.envs.names import EnvName
-from kernelgate.envs.pins import companions_of
+from kernelgate.envs.pins import companions_of, pins_of
 from kernelgate.envs.selection import Selection
+from kernelgate.envs.spec import Spec
 from kernelgate.errors import MachineError
 from kernelgate.known_issues import explain, read_known_issues
 from kernelgate.machine import find_device
 from kernelgate.outcomes import Outcome, Require
 from kernelgate.provenance import installed_packages
 from kernelgate.records import read_record
+from kernelgate.records.reader import records_in
+from kernelgate.toolchains import TOOLCHAINS
 
 
 @dataclass(frozen=True)
@@ -35,29 +44,76 @@ class Settings:
     arch: str | None = None
     require: Require = Require.COMPILE
     recreate: bool = False
+    #: Further files that no test depends on, such as the gate's own reports.
+    outputs: tuple[Path, ...] = ()
+
+    @property
+    def not_sources(self) -> set[Path]:
+        """What may lie in the user's project and is no part of it."""
+        holds_project = Path.cwd().is_relative_to(self.results.resolve())
+        results = records_in(self.results) if holds_project else [self.results]
+        return {path.resolve() for path in (self.envs, self.shared, *results, *self.outputs)}
 
 
-def run_env(name: EnvName, selection: Selection, settings: Settings) -> bool:
+@dataclass(frozen=True)
+class Ran:
+    #: pytest's; None where it was not started.
+    exit_code: int | None = None
+    reused: bool = False
+    failure: EnvFailure | None = None
+
+
+def run_env(name: EnvName | Spec, selection: Selection, settings: Settings) -> bool:
     """Write `ENV.jsonl`, and say whether the run is green. Ctrl-C is raised once pytest is done."""
-    record = settings.results / f"{name}.jsonl"
+    spec = Spec.of(name)
+    record = settings.results / f"{file_name(spec.label)}.jsonl"
+    ran = run_spec(spec, selection, settings, record)
+    if not ran.failure:
+        return ran.exit_code == 0
+    # The known issues excuse the matrix, never a user's own tests that did not run.
+    return selection.built_in and _is_known(spec, record, settings)
+
+
+def run_spec(
+    spec: Spec,
+    selection: Selection,
+    settings: Settings,
+    record: Path,
+    *,
+    memory: reuse.Memory | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Ran:
+    """Write the record, whatever becomes of the env. `variables` are set for the cases."""
     # From here on, an earlier run's record cannot be mistaken for this one's.
-    record_without_cases(record, str(name), settings.arch)
-    # A user's own tests do not get the companions, which would move their pins.
-    env = Env(settings.envs.absolute() / f"{name}{'+suites' if selection.built_in else ''}")
+    record_without_cases(record, spec.label, settings.arch)
+    env = Env(spec.built or settings.envs.absolute() / _folder_name(spec, selection))
     try:
-        with _lock(env, name):
-            return _run(env, name, selection, settings, record)
+        with _lock(env, spec):
+            return _run(env, spec, selection, settings, record, memory, variables or {})
     except EnvFailure as error:
         failure = error
     except (MachineError, OSError) as error:
         failure = EnvFailure(Outcome.MACHINE_ERROR, str(error))
-    record_without_cases(record, str(name), settings.arch, failure, _packages(env))
-    _say(name, f"{failure.outcome}: {failure}")
-    # The known issues excuse the matrix, never a user's own tests that did not run.
-    return selection.built_in and _is_known(name, record, settings)
+    record_without_cases(record, spec.label, settings.arch, failure, _packages(env))
+    _say(spec, f"{failure.outcome}: {failure}")
+    return Ran(failure=failure)
 
 
-def _is_known(name: EnvName, record: Path, settings: Settings) -> bool:
+def file_name(label: str) -> str:
+    return re.sub(r"[^\w.+-]+", "-", label, flags=re.ASCII).strip("-.")[-120:] or "env"
+
+
+def _folder_name(spec: Spec, selection: Selection) -> str:
+    """By what is in it, so that the pins of today's candidate find it as tomorrow's baseline."""
+    name = str(spec.name or spec.toolchain.name)
+    if spec.pins.needs:
+        wanted = (sorted(map(repr, spec.pins.needs)), spec.pins.options)
+        name += f"+{hashlib.sha256(repr(wanted).encode()).hexdigest()[:12]}"
+    # A user's own tests do not get the companions, which would move their pins.
+    return f"{name}+suites" if selection.built_in else name
+
+
+def _is_known(name: Spec, record: Path, settings: Settings) -> bool:
     """Whether a known issue explains why the env is broken, which keeps the run green."""
     written = read_record(record)
     issue = written.broken and explain(read_known_issues(), written.broken, written.run.toolchain)
@@ -69,43 +125,92 @@ def _is_known(name: EnvName, record: Path, settings: Settings) -> bool:
     return settings.require is not Require.RUN
 
 
-def _run(env: Env, name: EnvName, selection: Selection, settings: Settings, record: Path) -> bool:
-    def say(text: str) -> None:
-        _say(name, text)
+def _run(
+    env: Env,
+    spec: Spec,
+    selection: Selection,
+    settings: Settings,
+    record: Path,
+    memory: reuse.Memory | None,
+    variables: Mapping[str, str],
+) -> Ran:
+    manifest, environment = _prepare(env, spec, selection, settings)
+    environment |= variables
 
-    has_gpu = find_device() is not None
-    if settings.require is Require.RUN and not has_gpu:
-        raise MachineError("a run on a GPU is required, and no GPU is visible")
-    host = find_host(settings.shared.absolute(), for_gpu=has_gpu, say=say)
-    companions = companions_of(name.toolchain) if selection.built_in else ()
-    tools = name.toolchain.provide_tools(name.factors, settings.shared.absolute(), say)
-    manifest = provide(
-        env, name, host, companions, say, recreate=settings.recreate, libraries=tools.libraries
-    )
-    variables = {
-        **tools.environment,
-        **name.toolchain.site_environment(env.site, manifest.toolchain),
-    }
-    environment = _environment(env, name, variables, built_in=selection.built_in)
+    def fingerprint() -> str | None:
+        built = (spec.label, spec.arguments, manifest.recipe, manifest.origins, settings.arch)
+        arguments = (built, _sites(env), selection.args, environment, settings.not_sources)
+        return reuse.fingerprint(*arguments, built_in=selection.built_in) if memory else None
+
+    key = fingerprint()
+    if memory and memory.fetch(key, record):
+        _say(spec, "nothing that it depends on has changed, so its last record is reused")
+        return Ran(reused=True)
     python = [str(env.python), *(["-P"] if selection.built_in else [])]
-    verify(python, environment, manifest.toolchain)
-    say(f"imported {manifest.toolchain}, as pinned")
+    _check(env, spec, python, environment, manifest)
     command = [*python, "-m", "pytest", f"--kernelgate={record}"]
     command += [f"--kernelgate-require={settings.require}"]
     command += [f"--kernelgate-arch={settings.arch}"] if settings.arch else []
-    command += selection.pytest_args(name.toolchain, env.site / PACKAGE.name, env.caches / "pytest")
-    return _pytest(command, environment) == 0
+    command += selection.pytest_args(spec.toolchain, env.site / PACKAGE.name, env.caches / "pytest")
+    exit_code = _pytest(command, environment)
+    if memory and fingerprint() == key:  # Nobody edited a file meanwhile.
+        memory.keep(key, record)
+    return Ran(exit_code)
 
 
-def _environment(
-    env: Env, name: EnvName, variables: dict[str, str], *, built_in: bool
-) -> dict[str, str]:
-    environment = dict(os.environ) | variables | name.toolchain.cache_environment(env.caches)
+def _prepare(
+    env: Env, spec: Spec, selection: Selection, settings: Settings
+) -> tuple[Manifest, dict[str, str]]:
+    """The built env, and the environment of its processes."""
+
+    def say(text: str) -> None:
+        _say(spec, text)
+
+    has_gpu, toolchain = find_device() is not None, spec.toolchain
+    if settings.require is Require.RUN and not has_gpu:
+        raise MachineError("a run on a GPU is required, and no GPU is visible")
+    host = find_host(settings.shared.absolute(), for_gpu=has_gpu, say=say)
+    tools = toolchain.provide_tools(spec.factors, settings.shared.absolute(), say)
+    manifest = read_manifest(env.prefix) if spec.built else None
+    manifest = manifest or provide(
+        env,
+        spec,
+        host,
+        companions_of(toolchain) if selection.built_in else (),
+        say,
+        recreate=settings.recreate,
+        libraries=tools.libraries,
+        environment=tools.environment,
+        outputs=settings.not_sources,
+    )
+    environment = {**os.environ, **tools.environment}
+    environment |= toolchain.site_environment(env.site, manifest.toolchain)
+    for each in TOOLCHAINS.values():  # Pins can move more than one.
+        environment |= each.cache_environment(env.caches)
     environment["VIRTUAL_ENV"] = str(env.prefix)
     environment["PATH"] = os.pathsep.join([str(env.python.parent), *os.get_exec_path(environment)])
-    if built_in:
+    if selection.built_in:
         environment["OMP_NUM_THREADS"] = "1"  # There is a worker for every core already.
-    return environment
+    return manifest, environment
+
+
+def _check(
+    env: Env, spec: Spec, python: list[str], environment: Mapping[str, str], manifest: Manifest
+) -> None:
+    """A lock may list a toolchain's libraries one by one. Then the import says which they are."""
+    pinned = manifest.toolchain
+    try:
+        found = verify(python, environment, pinned, any_libraries=not (spec.name or spec.factors))
+    except EnvFailure as failure:
+        ours = pins_of(spec.toolchain, Version(pinned.version), ())
+        if spec.name or not failure.toolchain or not ours:
+            raise
+        headline, *rest = str(failure).splitlines()
+        lines = [headline, f"This release is known to import with {' '.join(ours)}.", *rest]
+        raise EnvFailure(failure.outcome, "\n".join(lines), pinned) from None
+    if found != pinned:
+        write_manifest(env.prefix, replace(manifest, toolchain=found))
+    _say(spec, f"imported {found}, as pinned")
 
 
 def _pytest(command: list[str], environment: dict[str, str]) -> int:
@@ -121,7 +226,7 @@ def _pytest(command: list[str], environment: dict[str, str]) -> int:
             raise
 
 
-def _lock(env: Env, name: EnvName) -> FileLock:
+def _lock(env: Env, name: Spec) -> FileLock:
     """Held for the whole run: another run must not rebuild the env under this one."""
     env.folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(env.folder / "lock")
@@ -133,10 +238,13 @@ def _lock(env: Env, name: EnvName) -> FileLock:
     return lock
 
 
+def _sites(env: Env) -> list[Path]:
+    return [*env.prefix.glob("lib/python*/site-packages"), *sorted(env.mirrors.glob("*"))]
+
+
 def _packages(env: Env) -> dict[str, str]:
-    folders = [*env.prefix.glob("lib/python*/site-packages"), *sorted(env.mirrors.glob("*"))]
-    return installed_packages([str(folder) for folder in folders])
+    return installed_packages([str(folder) for folder in _sites(env)])
 
 
-def _say(name: EnvName, text: str) -> None:
+def _say(name: Spec, text: str) -> None:
     print(f"{name}: {text}", flush=True)

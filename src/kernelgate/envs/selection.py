@@ -29,6 +29,11 @@ class Selection:
                 raise InputError(f"no such test file or folder: {path}")
         self.built_in = bool(self._inside) or not paths
 
+    @property
+    def args(self) -> list[str]:
+        """As the user gave them."""
+        return list(self._args)
+
     def pytest_args(self, toolchain: Toolchain, package: Path, cache: Path) -> list[str]:
         """`package` is kernelgate's folder as the env sees it, which gives the ids their root."""
         if not self.built_in:

@@ -1,0 +1,90 @@
+"""Installs the user's own projects, so that they neither go stale nor move a pin under test."""
+
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from kernelgate.envs import pip, sources
+from kernelgate.envs.spec import Spec
+from kernelgate.pins import urls
+from kernelgate.pins.model import Markers, Need, merged
+from kernelgate.pins.needs import parse_need
+from kernelgate.records.model import Origin
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    extras: tuple[str, ...]
+    #: The whole checkout, since a build may reach for `../csrc`.
+    root: Path
+    files: tuple[Path, ...]
+    digest: str
+
+    @classmethod
+    def of(cls, need: Need, without: Collection[Path]) -> "Project":
+        assert need.folder
+        root = sources.repository_of(need.folder) or need.folder
+        files = tuple(sources.source_files(root, without))
+        return cls(need.folder, need.extras, root, files, sources.digest(files, root))
+
+
+def install(
+    project: Project, python: Path, scratch: Path, environment: Mapping[str, str], *options: str
+) -> pip.Installed:
+    """From a copy: in the user's own folder, a build would reuse the other side's objects."""
+    shutil.rmtree(scratch, ignore_errors=True)
+    top = scratch / project.root.name
+    try:
+        for file in project.files:
+            copy = top / file.relative_to(project.root)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if file.is_symlink():
+                target = file.resolve()
+                inside = target.is_relative_to(project.root)
+                copy.symlink_to(top / target.relative_to(project.root) if inside else target)
+            elif file.is_file():
+                shutil.copy(file, copy)
+        if (history := project.root / ".git").exists() and not (top / ".git").exists():
+            (top / ".git").symlink_to(history)  # For a version that is taken from git.
+        folder = top / project.folder.relative_to(project.root)
+        arguments = ("--no-deps", "--force-reinstall", *options, str(folder))
+        (installed,) = pip.install_listing(python, *arguments, environment=environment)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    return replace(installed, origin=Origin(f"sources:{project.digest}", direct=True))
+
+
+def requirements(site: Path, name: str, extras: Sequence[str], markers: Markers) -> list[Need]:
+    """What an installed project requires with these extras."""
+    (found,) = metadata.distributions(name=name, path=[str(site)])
+
+    def of(extra: str, inside: tuple[str, ...]) -> Iterator[Need]:
+        for text in found.requires or ():
+            marker = Requirement(text).marker
+            if marker and not marker.evaluate({**markers, "extra": extra}):
+                continue
+            need = parse_need(text, {**markers, "extra": extra})
+            if need and need.name == name:
+                for other in set(need.extras) - set(inside):
+                    yield from of(other, (*inside, other))
+            elif need:
+                yield need
+
+    wanted = ("", *map(canonicalize_name, extras))
+    return list(merged(need for extra in wanted for need in of(extra, wanted)))
+
+
+def overruled(name: str, need: Need, version: str | None, spec: Spec) -> str | None:
+    """The note for a project's own pin that the pins under test contradict."""
+    of_toolchain = need.extras if need.name == spec.toolchain.distribution else ()
+    lacking = [extra for extra in of_toolchain if extra not in spec.factors]
+    if version is None or (need.admits(version) and not (need.url or lacking)):
+        return None
+    without = f" without [{','.join(lacking)}]" if lacking else ""
+    return f"{name} asks for {urls.shortened(str(need))}, and is tested with {version}{without}"

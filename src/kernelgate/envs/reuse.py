@@ -1,0 +1,121 @@
+"""Keeps finished records, for as long as nothing that they depend on changes."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from kernelgate import machine
+from kernelgate.envs import sources
+from kernelgate.envs.build import PACKAGE
+from kernelgate.errors import InputError
+from kernelgate.nvcc import toolkit
+from kernelgate.outcomes import NO_ANSWER, Outcome
+from kernelgate.records import read_record
+
+#: A project with more files than this is run anew every time.
+MAX_FILES = 50_000
+
+#: Variables that differ from one shell or CI job to the next. Every other one counts.
+_INCIDENTAL = re.compile(
+    r"_|OLDPWD|SHLVL|COLUMNS|LINES|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|WINDOWID|STY"
+    r"|PYTEST_CURRENT_TEST|(SSH|TERM|TMUX|XDG_SESSION|VSCODE|GITHUB|RUNNER|ACTIONS|GITLAB)\w*|CI_\w+"
+)
+#: With these, pytest chooses its cases by what an earlier run left in its cache.
+_BY_HISTORY = {"--lf", "--last-failed", "--sw", "--stepwise", "--stepwise-skip"}
+_CONFIGURATION = (
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
+
+
+@dataclass(frozen=True)
+class Memory:
+    folder: Path
+    #: Whether a kept record may stand for a run. Either way, a finished run's is kept.
+    recall: bool
+
+    def fetch(self, key: str | None, record: Path) -> bool:
+        kept = self.folder / f"{key}.jsonl"
+        if not (self.recall and key and _is_conclusive(kept)):
+            return False
+        shutil.copyfile(kept, record)
+        return True
+
+    def keep(self, key: str | None, record: Path) -> None:
+        if key and _is_conclusive(record):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            draft = self.folder / f".{key}.{os.getpid()}"
+            shutil.copyfile(record, draft)
+            draft.replace(self.folder / f"{key}.jsonl")
+
+
+def fingerprint(
+    env: object,
+    sites: Sequence[Path],
+    args: Sequence[str],
+    environment: Mapping[str, str],
+    without: Collection[Path],
+    *,
+    built_in: bool,
+) -> str | None:
+    """A digest of all that a run depends on; None where that cannot be told.
+
+    `env` stands for what the env was built from, and `without` is what the gate itself writes.
+    """
+    roots = [PACKAGE, *_roots(args, environment, built_in=built_in)]
+    found = (sources.every_file(r, without) if r.is_dir() else [r] for r in dict.fromkeys(roots))
+    files = list(islice(chain.from_iterable(found), MAX_FILES + 1))
+    if len(files) > MAX_FILES or _BY_HISTORY & {
+        *args,
+        *environment.get("PYTEST_ADDOPTS", "").split(),
+    }:
+        return None
+    # A RECORD has the hashes of a package's files, so it tells two builds of one version apart.
+    packages = [file for site in sites for file in sorted(site.glob("*.dist-info/RECORD"))]
+    device = machine.find_device()
+    ingredients = (
+        env,
+        list(args),
+        Path.cwd(),
+        sources.digest([*files, *packages]),
+        sorted(item for item in environment.items() if not _INCIDENTAL.fullmatch(item[0])),
+        (device, machine.driver_version() if device else None, next(toolkit.installed(), None)),
+    )
+    return hashlib.sha256(repr(ingredients).encode()).hexdigest()
+
+
+def _roots(
+    args: Sequence[str], environment: Mapping[str, str], *, built_in: bool
+) -> Iterator[Path]:
+    """The whole project of each path that the arguments name, and what is on the import path."""
+    imported = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
+    yield from (Path(folder).resolve() for folder in imported)
+    if built_in:
+        return
+    words = (re.sub(r"^(-[\w-]+=|-c|@)", "", arg).partition("::")[0] for arg in args)
+    for path in (Path(word).resolve() for word in (".", *words) if os.path.lexists(word)):
+        folder = path if path.is_dir() else path.parent
+        above = [folder, *folder.parents]
+        yield from (each / "conftest.py" for each in above if (each / "conftest.py").exists())
+        configured = (f for f in above if any((f / name).is_file() for name in _CONFIGURATION))
+        yield sources.repository_of(folder) or next(configured, folder)
+
+
+def _is_conclusive(path: Path) -> bool:
+    """A second run might fill the gaps of any other, and a broken env is quick to try again."""
+    try:
+        record = read_record(path)
+    except InputError:
+        return False
+    outcomes = {case.outcome for case in record.results.values()}
+    unsettled = outcomes & {*NO_ANSWER, Outcome.FLAKY}
+    return bool(outcomes) and not (unsettled or record.cut_off or record.broken)
