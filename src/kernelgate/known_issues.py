@@ -68,8 +68,7 @@ class KnownIssue:
         return version in map(Version, self.versions)
 
     def names(self, case_id: str) -> bool:
-        patterns = (re.escape(pattern).replace(r"\*", ".*") for pattern in self.cases)
-        return any(re.fullmatch(pattern, case_id) for pattern in patterns)
+        return any(matches(pattern, case_id) for pattern in self.cases)
 
     def explains(self, case: Case, toolchain: Identity | None) -> bool:
         """Everything must match, so that the issue hides nothing new."""
@@ -88,6 +87,11 @@ class KnownIssue:
             cleared.add(Outcome.COMPILED)
         outcomes = {case.outcome for case in record.cases if self.names(case.id)}
         return self.affects(record.run.toolchain) and bool(outcomes) and outcomes <= cleared
+
+
+def matches(pattern: str, case_id: str) -> bool:
+    """Only `*` is special, since ids are full of brackets."""
+    return bool(re.fullmatch(re.escape(pattern).replace(r"\*", ".*"), case_id))
 
 
 def explain(

@@ -15,10 +15,19 @@ class Change(StrEnum):
     UNCHANGED = "unchanged"
 
 
-def classify(baseline: Outcome | None, candidate: Outcome | None) -> Change:
+#: The changes that keep the verdict from being UPGRADE.
+BLOCKING = frozenset({Change.REGRESSION, Change.LOST_EVIDENCE})
+
+
+def classify(baseline: Outcome | None, candidate: Outcome | None, waived: bool = False) -> Change:
     """None stands for a case that is absent from that side's record."""
     if baseline in NO_ANSWER or candidate in NO_ANSWER:
-        return Change.LOST_EVIDENCE
+        return Change.LOST_EVIDENCE  # A waiver accepts an answer, and here there is none.
+    change = _between_answers(baseline, candidate)
+    return Change.OTHER if waived and change in BLOCKING else change
+
+
+def _between_answers(baseline: Outcome | None, candidate: Outcome | None) -> Change:
     if baseline is candidate:
         return Change.UNCHANGED
     if baseline in EVIDENCE:

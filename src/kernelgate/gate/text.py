@@ -1,84 +1,49 @@
 """A comparison as text for a terminal or a log."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from kernelgate.gate.change import Change
-from kernelgate.gate.verdict import Comparison, Difference
-from kernelgate.known_issues import KnownIssue, explain
-from kernelgate.outcomes import BUILT, RED
+from kernelgate.gate.summary import Group, Section, summarise
+from kernelgate.gate.verdict import Comparison
+from kernelgate.known_issues import KnownIssue
 from kernelgate.printable import printable
-from kernelgate.records import ROOT, Case, Record
-from kernelgate.records.tally import tally
 
 #: Of cases that changed in the same way, this many are named: more where they hold the upgrade.
 SHOWN, SHOWN_IF_BLOCKING = 3, 20
-
-_HEADINGS = {
-    Change.REGRESSION: "Regressions",
-    Change.LOST_EVIDENCE: "Lost evidence",
-    Change.FIXED: "Fixed",
-    Change.IMPROVEMENT: "Improved",
-    Change.OTHER: "Other changes",
-}
+#: Of the causes or items of a section that does not hold it, and of one that does.
+CAUSES, CAUSES_IF_BLOCKING = 10, 50
+#: A quoted line is cut to this many characters.
+WIDTH = 200
 
 
 def describe(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
-    return "\n".join(map(printable, _lines(comparison, issues)))
+    summary = summarise(comparison, issues)
+    lines = [f"{summary.verdict}: {summary.step}"]
+    for label, text in summary.facts:
+        lines.append(f"  {label}:{' ' if label == 'baseline' else ''} {text}")
+    for section in summary.sections:
+        lines += ["", f"{section.heading} ({section.count})", *_section(section)]
+    return "\n".join(map(printable, lines))
 
 
-def _lines(comparison: Comparison, issues: Sequence[KnownIssue]) -> Iterator[str]:
-    old, new = comparison.baseline, comparison.candidate
-    yield f"{comparison.verdict.name}: {old.run.env} -> {new.run.env}"
-    yield f"  baseline:  {_side(old)}"
-    yield f"  candidate: {_side(new)}"
-    for doubt in comparison.doubts:
-        yield f"  too little evidence: {doubt}"
-    for change, heading in _HEADINGS.items():
-        if differences := comparison.having(change):
-            yield from ("", f"{heading} ({len(differences)})")
-            yield from _section(differences, new, issues)
-    unchanged = comparison.having(Change.UNCHANGED)
-    if still := [same for same in unchanged if same.candidate and same.candidate.outcome in RED]:
-        yield from ("", f"Failing on both sides ({len(still)})")
-        yield from _section(still, new, issues)
-    unrun = Counter((case.outcome, case.target) for case in new.cases if case.outcome in BUILT)
-    for (outcome, target), count in unrun.items():
-        yield from ("", f"Not run: {count} only {outcome} for {target or 'another target'}")
+def _section(section: Section) -> Iterator[str]:
+    most = CAUSES_IF_BLOCKING if section.blocking else CAUSES
+    for group in section.groups[:most]:
+        yield from _group(group, SHOWN_IF_BLOCKING if section.blocking else SHOWN)
+    if rest := section.groups[most:]:
+        yield f"  and {sum(len(group.cases) for group in rest)} more, of {len(rest)} other causes"
+    yield from (f"  {item[: 2 * WIDTH]}" for item in section.items[: 2 * most])
+    if len(section.items) > 2 * most:
+        yield f"  and {len(section.items) - 2 * most} more"
 
 
-def _side(record: Record) -> str:
-    run = record.run
-    counts = "; ".join(tally(record.cases)) or "no cases"
-    return f"{run.toolchain or run.env}, {run.hardware}: {counts}"
-
-
-def _section(
-    differences: list[Difference], candidate: Record, issues: Sequence[KnownIssue]
-) -> Iterator[str]:
-    groups = defaultdict(list)
-    for difference in differences:
-        old, new = difference.baseline, difference.candidate
-        issue = explain(issues, new, candidate.run.toolchain) if new else None
-        groups[f"{_label(old)} -> {_label(new)}", issue].append(difference)
-    for (transition, issue), group in groups.items():
-        yield f"  {transition}"
-        if issue:
-            yield f"  known issue: {issue.title} ({issue.link})"
-            yield f"  workaround: {' '.join(issue.workaround.split())}"
-        said = ""
-        blocking = group[0].change in (Change.REGRESSION, Change.LOST_EVIDENCE)
-        shown = SHOWN_IF_BLOCKING if blocking else SHOWN
-        for difference in group[:shown]:
-            case = difference.candidate
-            name = "the env cannot be installed or imported" if difference.id == ROOT else ""
-            yield f"    {name or difference.id}{' (provoked)' if case and case.provoked else ''}"
-            if case and case.headline not in ("", said):
-                said = case.headline
-                yield f"      {said[:200]}"
-        if len(group) > shown:
-            yield f"    and {len(group) - shown} more"
-
-
-def _label(case: Case | None) -> str:
-    return case.outcome.label if case else "absent"
+def _group(group: Group, shown: int) -> Iterator[str]:
+    yield f"  {group.transition}"
+    yield from (f"  | {line[:WIDTH]}" for line in group.quote)
+    if issue := group.issue:
+        yield f"  known issue: {issue.title} ({issue.link})"
+        yield f"  workaround: {' '.join(issue.workaround.split())}"
+    if waiver := group.waiver:
+        yield f"  waived until {waiver.expires}: {' '.join(waiver.reason.split())}"
+    yield from (f"    {name}" for name in group.cases[:shown])
+    if len(group.cases) > shown:
+        yield f"    and {len(group.cases) - shown} more"

@@ -1,11 +1,13 @@
 """From the changes of all cases to one verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from enum import IntEnum
 
 from kernelgate.gate.change import Change, classify
-from kernelgate.outcomes import BUILT, Outcome, Require
+from kernelgate.gate.waivers import Waiver, complaint
+from kernelgate.outcomes import BUILT, RED, Outcome, Require
 from kernelgate.records.model import ROOT, Case, Record, enclosing
 
 
@@ -23,6 +25,8 @@ class Difference:
     baseline: Case | None
     candidate: Case | None
     change: Change
+    #: Without it, the change would have been a regression or lost evidence.
+    waiver: Waiver | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ class Comparison:
     differences: tuple[Difference, ...]
     #: Why the evidence is too weak for UPGRADE.
     doubts: tuple[str, ...]
+    require: Require = Require.RUN
+    #: The waivers that covered nothing, each with the reason.
+    idle_waivers: tuple[tuple[Waiver, str], ...] = ()
+    #: What a reader should know, with no effect on the verdict.
+    notes: tuple[str, ...] = ()
 
     def having(self, change: Change) -> list[Difference]:
         return [difference for difference in self.differences if difference.change is change]
@@ -45,16 +54,45 @@ class Comparison:
         return Verdict.UPGRADE
 
 
-def compare(baseline: Record, candidate: Record, require: Require = Require.RUN) -> Comparison:
-    differences = []
-    for case_id in _case_ids(baseline, candidate):
-        old, new = _result(baseline, case_id), _result(candidate, case_id)
-        change = classify(old.outcome if old else None, new.outcome if new else None)
-        differences.append(Difference(case_id, old, new, change))
+def compare(
+    baseline: Record,
+    candidate: Record,
+    require: Require = Require.RUN,
+    waivers: Sequence[Waiver] = (),
+    today: date | None = None,
+) -> Comparison:
+    """`today` decides which waivers have expired. It is the day in UTC unless given."""
+    today = today or datetime.now(UTC).date()
+    toolchain = candidate.run.toolchain
+    # No waiver answers for an env that does not work at all.
+    in_force = [w for w in waivers if w.is_in_force(today, toolchain) and not candidate.broken]
+    ids = _case_ids(baseline, candidate)
+    differences = [_difference(each, baseline, candidate, require, in_force) for each in ids]
     if candidate.broken and baseline.results and ROOT not in baseline.results:
         differences.insert(0, Difference(ROOT, None, candidate.broken, Change.REGRESSION))
     doubts = tuple(_doubts(baseline, candidate, require))
-    return Comparison(baseline, candidate, tuple(differences), doubts)
+    used = {difference.waiver for difference in differences}
+    outcomes = {each.id: _outcome(each.candidate) for each in differences}
+    idle = tuple((w, complaint(w, outcomes, today, toolchain)) for w in waivers if w not in used)
+    return Comparison(baseline, candidate, tuple(differences), doubts, require, idle)
+
+
+def _difference(
+    case_id: str, baseline: Record, candidate: Record, require: Require, waivers: Sequence[Waiver]
+) -> Difference:
+    old, new = _result(baseline, case_id), _result(candidate, case_id)
+    outcomes = _outcome(old), _outcome(new)
+    if require is Require.COMPILE and outcomes == (Outcome.PASSED, Outcome.COMPILED):
+        assert new
+        if not candidate.run.arch or new.target not in (None, candidate.run.arch):
+            return Difference(case_id, old, new, Change.OTHER)  # There was no GPU to run it.
+    waiver = next((each for each in waivers if each.covers(case_id, outcomes[1])), None)
+    change = classify(*outcomes, waived=waiver is not None)
+    return Difference(case_id, old, new, change, None if change is classify(*outcomes) else waiver)
+
+
+def _outcome(case: Case | None) -> Outcome | None:
+    return case.outcome if case else None
 
 
 def _case_ids(baseline: Record, candidate: Record) -> list[str]:
@@ -76,6 +114,9 @@ def _doubts(baseline: Record, candidate: Record, require: Require) -> Iterator[s
     for side, record in (("baseline", baseline), ("candidate", candidate)):
         if record.cut_off:
             yield f"the {side}'s record is cut off"
+    failing = sum(case.outcome in RED for case in candidate.cases)
+    if baseline.broken and failing and not candidate.broken:
+        yield f"the baseline does not work at all, so {failing} failing on the candidate may be new"
     if old.target and new.target and old.target != new.target:
         yield f"the baseline was built for {old.target} and the candidate for {new.target}"
     elif require is Require.COMPILE:

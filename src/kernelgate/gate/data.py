@@ -1,0 +1,44 @@
+"""A comparison as JSON, with nothing left out. docs/ci.md lists the fields."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from kernelgate import schema
+from kernelgate.gate.packages import moved_packages
+from kernelgate.gate.summary import summarise
+from kernelgate.gate.verdict import Comparison, Difference
+from kernelgate.known_issues import KnownIssue, explain
+
+FORMAT = 1
+
+
+def to_json(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
+    old, new = comparison.baseline.run, comparison.candidate.run
+
+    def case(each: Difference) -> dict[str, Any]:
+        issue = explain(issues, each.candidate, new.toolchain) if each.candidate else None
+        return {
+            "id": each.id,
+            "change": each.change,
+            "baseline": each.baseline and each.baseline.outcome,
+            "candidate": each.candidate and each.candidate.outcome,
+            "message": each.candidate.message if each.candidate else "",
+            "known_issue": issue and issue.id,
+            "waiver": each.waiver and asdict(each.waiver),
+        }
+
+    data = {
+        "format": FORMAT,
+        "verdict": comparison.verdict.name,
+        "require": comparison.require,
+        "baseline": schema.dump(old),
+        "candidate": schema.dump(new),
+        "doubts": comparison.doubts,
+        "notes": [text for label, text in summarise(comparison).facts if label == "note"],
+        "packages": [asdict(each) for each in moved_packages(old, new)],
+        "idle_waivers": [asdict(w) | {"why": why} for w, why in comparison.idle_waivers],
+        "cases": [case(each) for each in comparison.differences],
+    }
+    return json.dumps(data, indent=1, default=str) + "\n"

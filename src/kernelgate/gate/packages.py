@@ -1,0 +1,50 @@
+"""The packages that differ between two runs."""
+
+from dataclasses import dataclass
+
+from kernelgate.records import Run
+from kernelgate.toolchains import TOOLCHAINS
+
+#: Of a hash, this many characters are shown.
+_DIGITS = 12
+
+
+@dataclass(frozen=True)
+class Moved:
+    name: str
+    #: The version, and the hash where that does not tell; None where it is not installed.
+    baseline: str | None
+    candidate: str | None
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.baseline or 'absent'} -> {self.candidate or 'absent'}"
+
+
+def moved_packages(old: Run, new: Run) -> list[Moved]:
+    """Toolchains and torch first."""
+    moved = []
+    for name in old.packages.keys() | new.packages.keys():
+        origins = [(run.origins or {}).get(name) for run in (old, new)]
+        same_version = old.packages.get(name) == new.packages.get(name)
+        hashes = {origin.hash for origin in origins if origin}
+        # What the machine lends has no hash, and is not the build that a URL names.
+        lone = not all(origins) and any(origin.direct for origin in origins if origin)
+        if not same_version or len(hashes) > 1 or lone:
+            moved.append(Moved(name, *(_shown(run, name, same_version) for run in (old, new))))
+    first = {"torch", *(toolchain.distribution for toolchain in TOOLCHAINS.values())}
+    return sorted(moved, key=lambda each: (each.name not in first, each.name))
+
+
+def short_hash(run: Run, name: str, *, always: bool = False) -> str | None:
+    """That of a package whose version does not identify it."""
+    origin = (run.origins or {}).get(name)
+    version = run.packages.get(name, "")
+    if not (origin and (always or origin.direct or "+" in version or "dev" in version)):
+        return None
+    kind, _, digest = origin.hash.partition(":")
+    return f"{kind}:{digest[:_DIGITS]}"
+
+
+def _shown(run: Run, name: str, with_hash: bool) -> str | None:
+    version, digest = run.packages.get(name), short_hash(run, name, always=with_hash)
+    return f"{version} ({digest})" if version and digest else version
