@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -15,13 +15,66 @@ from kernelgate.printable import printable
 from kernelgate.records import Record, read_record
 from kernelgate.records.reader import records_in
 
-USAGE, INTERRUPTED = 2, 130
+if TYPE_CHECKING:
+    from kernelgate.envs.run import Settings
+
+USAGE, UNKNOWN, INTERRUPTED = 2, 3, 130
+
+LOCAL = Path("reports/local")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 KnownIssues = Annotated[
     Path, typer.Option(metavar="FILE", show_default="the built-in list", help="Known issues.")
 ]
+Results = Annotated[Path, typer.Option(metavar="DIR", help="Where records go.")]
+Arch = Annotated[str | None, typer.Option(help="Build for this architecture, such as sm_100a.")]
+Cache = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", envvar="KERNELGATE_CACHE", help="Where envs are built."),
+]
+Recreate = Annotated[bool, typer.Option("--recreate", help="Build the envs anew.")]
+Headers = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The checkout or include folder of cutlass-local."),
+]
+With = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--with",
+        metavar="REQUIREMENT",
+        help="Also install this: your project (.), a pin, a wheel or a pins file. Repeatable.",
+    ),
+]
+WithOne = Annotated[
+    list[str] | None, typer.Option(metavar="REQUIREMENT", help="As --with, on this side only.")
+]
+ToolchainName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The one under test, where pins hold several.")
+]
+Pre = Annotated[bool, typer.Option("--pre", help="Include pre-releases.")]
+Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write this format.")]
+
+
+def _cache(chosen: Path | None) -> Path:
+    from platformdirs import user_cache_path
+
+    return chosen or user_cache_path("kernelgate")
+
+
+def _settings(
+    results: Path,
+    cache: Path | None,
+    arch: str | None = None,
+    require: Require = Require.COMPILE,
+    recreate: bool = False,
+    outputs: tuple[Path, ...] = (),
+) -> "Settings":
+    from kernelgate.envs.run import Settings
+    from kernelgate.machine import parse_arch
+
+    cache, arch = _cache(cache), arch and parse_arch(arch)
+    return Settings(results, cache / "envs", cache, arch, require, recreate, outputs)
 
 
 def _print_version(wanted: bool) -> None:
@@ -43,54 +96,158 @@ def _kernelgate(
 def run(
     context: typer.Context,
     envs: Annotated[list[str], typer.Argument(metavar="ENV... [-- PYTEST_ARGS]")],
-    results: Annotated[Path, typer.Option(help="For the records and the report.")] = Path(
-        "reports/local"
-    ),
-    arch: Annotated[
-        str | None, typer.Option(help="Build for this architecture, such as sm_100a.")
-    ] = None,
+    results: Annotated[Path, typer.Option(help="For the records and the report.")] = LOCAL,
+    arch: Arch = None,
     require: Annotated[
         Require, typer.Option(help="With `run`, a run without a GPU is not green.")
     ] = Require.COMPILE,
-    cache: Annotated[
-        Path | None, typer.Option(envvar="KERNELGATE_CACHE", help="Where envs are built.")
-    ] = None,
-    recreate: Annotated[bool, typer.Option("--recreate", help="Build the envs anew.")] = False,
-    headers: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The checkout or include folder of cutlass-local."),
-    ] = None,
+    cache: Cache = None,
+    recreate: Recreate = False,
+    headers: Headers = None,
+    added: With = None,
+    toolchain: ToolchainName = None,
 ) -> None:
     """Build each env and run the built-in suites in it, or the tests that PYTEST_ARGS name."""
-    from platformdirs import user_cache_path
-
     from kernelgate import main_job
-    from kernelgate.envs.run import Settings
-    from kernelgate.machine import parse_arch
 
-    cache = cache or user_cache_path("kernelgate")
-    settings = Settings(
-        results, cache / "envs", cache, arch and parse_arch(arch), require, recreate
-    )
-    raise typer.Exit(main_job.run(envs, context.obj or [], settings, headers))
+    settings, args = _settings(results, cache, arch, require, recreate), context.obj or []
+    code = main_job.run(envs, args, settings, headers, added=added or (), toolchain=toolchain)
+    raise typer.Exit(code)
 
 
 @app.command()
 def gate(
-    baseline: Annotated[Path, typer.Argument(help="The record of the pins in use.")],
-    candidate: Annotated[Path, typer.Argument(help="The record of the new pins.")],
+    context: typer.Context,
+    baseline: Annotated[
+        str,
+        typer.Argument(
+            help="The pins in use: an env name, a pins file, REVISION:FILE, a wheel, a URL, "
+            "a folder of headers or a record."
+        ),
+    ],
+    candidate: Annotated[
+        str, typer.Argument(metavar="CANDIDATE [-- PYTEST_ARGS]", help="The new pins, likewise.")
+    ],
     require: Annotated[
         Require, typer.Option(help="With `compile`, builds are evidence enough.")
     ] = Require.RUN,
+    added: With = None,
+    with_baseline: WithOne = None,
+    with_candidate: WithOne = None,
+    markdown: Output = None,
+    junit: Output = None,
+    json: Output = None,
+    waivers: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", show_default="the nearest pyproject.toml", help="Waivers."),
+    ] = None,
+    known_issues: KnownIssues = BUILT_IN,
+    reuse: Annotated[bool, typer.Option(help="Reuse a baseline whose inputs are the same.")] = True,
+    results: Results = LOCAL,
+    arch: Arch = None,
+    cache: Cache = None,
+    recreate: Recreate = False,
+    headers: Headers = None,
+    toolchain: ToolchainName = None,
+) -> None:
+    """Run the tests under both pins. Exits with 0 for UPGRADE, 1 for HOLD and 3 for UNKNOWN."""
+    from kernelgate.commands import gate as command
+
+    named = {"markdown": markdown, "junit": junit, "json": json}
+    outputs = {kind: path for kind, path in named.items() if path}
+    sides, added_to = (baseline, candidate), (with_baseline or (), with_candidate or ())
+    request = command.Request(
+        sides, require, context.obj or (), added or (), added_to, toolchain, headers, reuse
+    )
+
+    def settings() -> "Settings":
+        return _settings(results, cache, arch, recreate=recreate, outputs=tuple(outputs.values()))
+
+    verdict = command.gate(request, settings, read_known_issues(known_issues), waivers, outputs)
+    raise typer.Exit(verdict.value)
+
+
+@app.command()
+def bisect(
+    context: typer.Context,
+    good: Annotated[str, typer.Argument(help="An env name, such as tilelang-0.1.9.")],
+    bad: Annotated[str, typer.Argument(metavar="BAD [-- PYTEST_ARGS]", help="Another.")],
+    added: With = None,
+    require: Annotated[
+        Require, typer.Option(help="With `run`, a machine without a GPU gives no answer.")
+    ] = Require.COMPILE,
+    pre: Pre = False,
+    known_issues: KnownIssues = BUILT_IN,
+    results: Results = LOCAL,
+    arch: Arch = None,
+    cache: Cache = None,
+) -> None:
+    """Name the first release that regresses. Exits with 0, 1 if none does, or 3 if unsure."""
+    from kernelgate.commands import bisect as command
+
+    settings, issues = _settings(results, cache, arch, require), read_known_issues(known_issues)
+    args = context.obj or ()
+    raise typer.Exit(command.bisect((good, bad), args, added or (), settings, issues, pre=pre))
+
+
+@app.command()
+def repro(
+    record: Annotated[Path, typer.Argument(help="The record in which the case fails.")],
+    case_id: Annotated[str, typer.Argument(help="As the gate prints it.")],
+    output: Annotated[Path, typer.Option(metavar="DIR", help="Where the bundle goes.")],
+    good: Annotated[
+        Path | None,
+        typer.Option(metavar="RECORD", show_default="the nearest", help="One in which it works."),
+    ] = None,
+    code: Annotated[bool, typer.Option(help="Run the case again for its generated code.")] = True,
+    known_issues: KnownIssues = BUILT_IN,
+    cache: Cache = None,
+) -> None:
+    """Write a bundle to attach to an upstream bug. Nothing is sent anywhere."""
+    from kernelgate.commands import repro as command
+
+    settings = _settings(output, cache) if code else None
+    issues = read_known_issues(known_issues)
+    for line in command.repro(record, case_id, output, good, settings, issues):
+        print(printable(line))
+
+
+@app.command()
+def known(
+    pins: Annotated[list[str], typer.Argument(help="As a side of the gate.")],
     known_issues: KnownIssues = BUILT_IN,
 ) -> None:
-    """Compare two records. Exits with 0 for UPGRADE, 1 for HOLD and 3 for UNKNOWN."""
-    from kernelgate.gate import compare
-    from kernelgate.gate.text import describe
+    """List the known issues of these pins, and the nearest version without them. Runs nothing."""
+    from kernelgate.commands.known import describe_known
 
-    comparison = compare(read_record(baseline), read_record(candidate), require)
-    print(describe(comparison, read_known_issues(known_issues)))
-    raise typer.Exit(comparison.verdict.value)
+    print(describe_known(pins, read_known_issues(known_issues)))
+
+
+@app.command()
+def releases(
+    pins: Annotated[
+        list[str] | None,
+        typer.Argument(show_default="the newest recorded", help="As a side of the gate."),
+    ] = None,
+    pre: Pre = False,
+) -> None:
+    """Print the env name of each release that is newer than these pins."""
+    from kernelgate.commands.releases import newer_releases
+    from kernelgate.envs.failure import EnvFailure
+
+    try:
+        sys.stdout.writelines(f"{name}\n" for name in newer_releases(pins or (), pre=pre))
+    except EnvFailure as failure:
+        print(f"kernelgate: {failure}", file=sys.stderr)
+        raise typer.Exit(UNKNOWN) from None
+
+
+@app.command()
+def doctor(cache: Cache = None) -> None:
+    """Say what this machine can build and run, and why not."""
+    from kernelgate.commands.doctor import examine
+
+    print(examine(_cache(cache)))
 
 
 @app.command()
@@ -122,7 +279,7 @@ def exit_with(command: Callable[[], int]) -> NoReturn:
 
 def main() -> NoReturn:
     args, pytest_args = sys.argv[1:], []
-    if args[:1] == ["run"] and "--" in args:
+    if args[:1] in (["run"], ["gate"], ["bisect"]) and "--" in args[2:]:
         split = args.index("--")
         args, pytest_args = args[:split], args[split + 1 :]
     exit_with(lambda: app(args, prog_name="kernelgate", obj=pytest_args))

@@ -1,0 +1,150 @@
+"""`kernelgate bisect`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from kernelgate.commands.running import check_usage, run_and_read, select
+from kernelgate.envs import pip
+from kernelgate.envs.failure import EnvFailure
+from kernelgate.envs.host import likely_host
+from kernelgate.envs.names import EnvName, parse_env_name
+from kernelgate.envs.run import Ran, Settings, file_name
+from kernelgate.envs.sides import Reading, Side, read_added, to_spec
+from kernelgate.errors import InputError
+from kernelgate.gate import Change, Verdict, compare
+from kernelgate.gate.bisection import Boundary, Finding, judge, search
+from kernelgate.gate.text import describe
+from kernelgate.known_issues import KnownIssue
+from kernelgate.outcomes import Require
+from kernelgate.printable import printable
+from kernelgate.records import Record
+
+FOUND, NO_REGRESSION, UNSETTLED = 0, 1, Verdict.UNKNOWN.value
+
+
+class _Bisection:
+    def __init__(
+        self,
+        ends: Sequence[EnvName],
+        pytest_args: Sequence[str],
+        added: Sequence[str],
+        settings: Settings,
+        *,
+        pre: bool,
+    ) -> None:
+        self._selection, self._settings, self._texts = select(pytest_args), settings, added
+        self._added = read_added(added, Reading.here(settings.shared))
+        self._distribution = ends[0].toolchain.distribution
+        host = likely_host()
+        self._python = host.python if host else sys.executable
+        self.names = _between(ends, pip.releases(self._python, self._distribution, pre=True), pre)
+        self.records: dict[int, Record] = {}
+
+    def run(self, number: int, *, again: bool = False) -> tuple[Record, Ran]:
+        name = self.names[number]
+        spec = to_spec(Side(str(name), name), name.toolchain, self._added, self._texts)
+        path = self._settings.results / f"{file_name(spec.label)}.jsonl"
+        record, ran = run_and_read(spec, self._selection, self._settings, path, recall=not again)
+        self.records[number] = record
+        return record, ran
+
+    def probe(self, number: int, good: Record, regressed: set[str], again: bool = False) -> Finding:
+        record, ran = self.run(number, again=again)
+        finding = judge(good, record, regressed)
+        if isinstance(ran.failure, pip.NotOffered):
+            # The index answers, or this raises. So it is the release that lacks a dependency.
+            pip.releases(self._python, self._distribution, pre=True)
+            finding = Finding.UNUSABLE
+        print(f"{self.names[number]}: {finding}{' (second run)' if again else ''}", flush=True)
+        return finding
+
+
+def bisect(
+    ends: tuple[str, str],
+    pytest_args: Sequence[str],
+    added: Sequence[str],
+    settings: Settings,
+    issues: Sequence[KnownIssue],
+    *,
+    pre: bool = False,
+) -> int:
+    good, bad = names = [parse_env_name(end) for end in ends]
+    if (good.toolchain, good.factors) != (bad.toolchain, bad.factors):
+        raise InputError(f"{good} and {bad} must differ in their version alone")
+    try:
+        bisection = _Bisection(names, pytest_args, added, settings, pre=pre)
+        return _bisect(bisection, settings.require, issues)
+    except EnvFailure as failure:
+        print(f"UNKNOWN: {printable(str(failure))}")
+        return UNSETTLED
+
+
+def _bisect(bisection: _Bisection, require: Require, issues: Sequence[KnownIssue]) -> int:
+    names = bisection.names
+    good, ran = bisection.run(0)
+    check_usage(good, ran)
+    ends = compare(good, bisection.run(len(names) - 1)[0], require)
+    if ends.verdict is not Verdict.HOLD:
+        print(f"nothing to bisect: no case regresses from {names[0]} to {names[-1]}\n")
+        print(describe(ends, issues))
+        return NO_REGRESSION if ends.verdict is Verdict.UPGRADE else UNSETTLED
+    regressed = {each.id for each in ends.having(Change.REGRESSION)}
+    print(
+        f"{names[0]}: good\n{names[-1]}: bad\nreleases between them: {len(names) - 2}", flush=True
+    )
+    boundary = search(names, lambda number: bisection.probe(number, good, regressed))
+    for number, first in ((boundary.good, Finding.GOOD), (boundary.bad, Finding.BAD)):
+        if (second := bisection.probe(number, good, regressed, again=True)) is not first:
+            print(f"\nUNKNOWN: {names[number]} was {first}, and its second run says: {second}")
+            return UNSETTLED
+    exit_code = _conclude(names, boundary)
+    step = compare(bisection.records[boundary.good], bisection.records[boundary.bad], require)
+    print(f"\n{describe(step, issues)}")
+    if later := regressed - {each.id for each in step.having(Change.REGRESSION)}:
+        print(f"\n{len(later)} of the cases that regress by {names[-1]} do not at this step.")
+        print(f"Bisect from {names[boundary.bad]} for those, such as {printable(min(later))}")
+    return exit_code
+
+
+def _conclude(names: Sequence[EnvName], boundary: Boundary) -> int:
+    suspects = [names[n] for n, finding in boundary.between if finding is Finding.NO_ANSWER]
+    if suspects:
+        listed = ", ".join(map(str, [*suspects, names[boundary.bad]]))
+        print(f"\nUNKNOWN: some gave no answer, so the first bad release is one of {listed}")
+    else:
+        print(f"\nfirst bad release: {names[boundary.bad]}")
+    print(f"last good release: {names[boundary.good]}")
+    for number, finding in boundary.between:
+        print(f"stepped over: {names[number]} ({finding})")
+    return UNSETTLED if suspects else FOUND
+
+
+def _between(ends: Sequence[EnvName], offered: Sequence[Version], pre: bool) -> list[EnvName]:
+    """From the good end to the bad one, which may be the older."""
+    usable = [version for version in offered if pre or not version.is_prerelease]
+    good, bad = (_exact(end, usable, offered) for end in ends)
+    if good == bad:
+        raise InputError(f"{ends[0]} and {ends[1]} are the same release")
+    inside = [version for version in usable if min(good, bad) < version < max(good, bad)]
+    versions = [good, *sorted(inside, reverse=bad < good), bad]
+    return [replace(ends[0], version=_spelled_out(version)) for version in versions]
+
+
+def _exact(name: EnvName, usable: Sequence[Version], offered: Sequence[Version]) -> Version:
+    series = name.version.release
+    if name.is_series:
+        fitting = [version for version in usable if version.release[: len(series)] == series]
+    else:
+        fitting = [version for version in offered if version == name.version]
+    if not fitting:
+        raise InputError(f"{name} is not among the releases on offer, or was yanked")
+    return name.version if not name.is_series else fitting[-1]
+
+
+def _spelled_out(version: Version) -> Version:
+    """As an env name, a release numbered 4.7 would stand for the whole series."""
+    short = len(version.release) < 3 and version.base_version == str(version)
+    return Version(".".join(map(str, (*version.release, 0, 0)[:3]))) if short else version

@@ -1,0 +1,117 @@
+"""`kernelgate doctor`: what this machine can build and run, and why not. It installs nothing."""
+
+import os
+import platform
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kernelgate import __version__, machine
+from kernelgate.envs import capacity
+from kernelgate.envs.host import Host, machines_host
+from kernelgate.errors import MachineError
+from kernelgate.machine import DEFAULT_ARCH, Device
+from kernelgate.nvcc import toolkit
+from kernelgate.nvcc.toolkit import Toolkit
+from kernelgate.printable import printable
+from kernelgate.toolchains import TOOLCHAINS, Toolchain
+
+#: Room for a torch and a few envs.
+ROOM = 8 << 30
+
+_USES_GPU = "import torch; torch.ones(1, device='cuda').add(1).item()"
+
+
+def examine(cache: Path) -> str:
+    rows = list(_rows(cache))
+    width = max(len(name) for name, _ in rows)
+    return "\n".join(printable(f"{name:<{width}}  {text}".rstrip()) for name, text in rows)
+
+
+def _rows(cache: Path) -> Iterator[tuple[str, str]]:
+    device, obstacle = None, None
+    try:
+        device = machine.find_device()
+    except MachineError as error:
+        obstacle = str(error)
+    host = machines_host(for_gpu=device is not None)
+    toolkits = list({each.version: each for each in toolkit.installed()}.values())
+    yield "kernelgate", f"{__version__}, Python {platform.python_version()}, {platform.machine()}"
+    yield "GPU", obstacle or _gpu(device)
+    if device and host and (error_text := _why_torch_fails(host)):
+        obstacle = f"torch {host.torch} cannot use the GPU: {error_text}"
+    yield "torch", _torch(host, device)
+    yield "nvcc", _nvcc(toolkits)
+    yield "git", "found" if shutil.which("git") else "none, so no pins at a revision or git URL"
+    yield "workers", f"{capacity.workers(0)} for the built-in suites"
+    yield "cache", _cache(cache)
+    yield "", ""
+    for toolchain in TOOLCHAINS.values():
+        yield toolchain.name, _ability(toolchain, device, toolkits, obstacle)
+    if not device and not obstacle:
+        yield "", ""
+        yield "gate", "pass `--require compile`: with no GPU, the default is never UPGRADE"
+
+
+def _gpu(device: Device | None) -> str:
+    if device:
+        driver = machine.driver_version()
+        return f"{device.model} ({device.arch}){f', driver {driver}' if driver else ''}"
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return "none" if hidden is None else f"none visible, with CUDA_VISIBLE_DEVICES={hidden!r}"
+
+
+def _torch(host: Host | None, device: Device | None) -> str:
+    if host:
+        return f"{host.torch}, of {host.python}; every env shares it"
+    unfit = device and machines_host(for_gpu=False)
+    found = f"{unfit.torch} is built for the CPU only" if unfit else "none on the PATH"
+    return f"{found}; the first run installs one for all envs (about 5 GB)"
+
+
+def _why_torch_fails(host: Host) -> str | None:
+    try:
+        command = [host.python, "-P", "-c", _USES_GPU]
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=120
+        )
+    except subprocess.TimeoutExpired:
+        return "its first launch hangs"
+    last = done.stderr.strip().rpartition("\n")[2]
+    return (last or f"it exits with {done.returncode}") if done.returncode else None
+
+
+def _nvcc(toolkits: Sequence[Toolkit]) -> str:
+    if toolkits:
+        return "; ".join(f"{each.version} in {each.home}" for each in toolkits)
+    if not toolkit.host_compiler():
+        return "unusable without a C++ compiler: install g++, or name one in NVCC_CCBIN"
+    return "none on the PATH, in CUDA_HOME or under /usr/local"
+
+
+def _cache(cache: Path) -> str:
+    existing = next(each for each in (cache.absolute(), *cache.absolute().parents) if each.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        return f"{cache} cannot be written; name another folder in KERNELGATE_CACHE"
+    free = shutil.disk_usage(existing).free
+    envs = len(list(cache.glob("envs/*/venv")))
+    return f"{cache}: {envs} envs, {free >> 30} GiB free{', which is little' * (free < ROOM)}"
+
+
+def _ability(
+    toolchain: Toolchain, device: Device | None, toolkits: Sequence[Toolkit], obstacle: str | None
+) -> str:
+    if obstacle:
+        return f"can neither build nor run: {obstacle}"
+    remark = ""
+    if toolchain.needs_nvcc and not toolkits:
+        # An env of headers is given a toolkit; any other uses the machine's.
+        can_install = shutil.which("micromamba") and toolkit.host_compiler()
+        if not (toolchain.headers_only and can_install):
+            other_way = ", or micromamba to install nvcc" if toolchain.headers_only else ""
+            return f"cannot build: it needs nvcc and g++{other_way}"
+        remark = "; its first run installs nvcc from conda-forge"
+    if device:
+        return f"builds and runs on {device.arch}{remark}"
+    return f"builds for {DEFAULT_ARCH}, and cannot run: there is no GPU{remark}"

@@ -1,0 +1,33 @@
+"""`kernelgate releases`: what a nightly job has yet to try."""
+
+import sys
+from collections.abc import Sequence
+
+from packaging.version import Version
+
+from kernelgate.commands.known import recorded, subjects
+from kernelgate.envs import pip
+from kernelgate.envs.host import likely_host
+from kernelgate.errors import InputError
+from kernelgate.toolchains import TOOLCHAINS
+
+
+def newer_releases(texts: Sequence[str], *, pre: bool = False) -> list[str]:
+    """The env names of the releases after these pins, or else after our newest records."""
+    newest: dict[str, tuple[Version, tuple[str, ...]]] = {}
+    for subject in (subject for text in texts for subject in subjects(text)):
+        if not (version := subject.need.exact or subject.series):
+            raise InputError(f"{subject} is no one version, so no release comes after it")
+        newest[subject.toolchain.name] = (Version(version), subject.factors)
+    for record in () if texts else recorded():
+        assert record.run.toolchain
+        name, version = record.run.toolchain.name, record.run.toolchain.version
+        newest[name] = max(newest.get(name, (Version("0"), ())), (Version(version), ()))
+    host = likely_host()
+    python = host.python if host else sys.executable
+    return [
+        "-".join([name, str(release), *factors])
+        for name, (pinned, factors) in newest.items()
+        for release in pip.releases(python, TOOLCHAINS[name].distribution, pre=pre)
+        if release > pinned
+    ]

@@ -1,0 +1,205 @@
+"""`kernelgate repro`: a bundle to attach to an upstream bug. It sends nothing anywhere."""
+
+import contextlib
+import difflib
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import jinja2
+from packaging.version import InvalidVersion, Version
+
+from kernelgate.commands.known import recorded
+from kernelgate.commands.rerun import Rerun, pins_text, rerun, without_machine
+from kernelgate.envs.run import Settings
+from kernelgate.errors import InputError
+from kernelgate.known_issues import KnownIssue, explain
+from kernelgate.markdown import markdown_code, markdown_text
+from kernelgate.outcomes import EVIDENCE, FAILURES, LOUD, Outcome
+from kernelgate.records import ROOT, Case, Record, read_record
+from kernelgate.records.reader import records_in
+from kernelgate.records.scrub import scrub
+from kernelgate.toolchains import TOOLCHAINS
+
+_ENTRIES = {"report.md", "rerun.sh", "error.txt", "bad.txt", "good.txt", "generated", "case"}
+
+
+@dataclass(frozen=True)
+class _Side:
+    name: str
+    record: Record
+    case: Case
+    rerun: Rerun = Rerun(note="it was not asked for")  # noqa: RUF009
+
+
+def repro(
+    path: Path,
+    case_id: str,
+    output: Path,
+    good_path: Path | None,
+    settings: Settings | None,
+    issues: Sequence[KnownIssue],
+) -> Iterator[str]:
+    """Yields what to tell the user. Without `settings`, the case is not run again."""
+    record = read_record(path)
+    case = _failure(path, record, case_id)
+    good = read_record(good_path) if good_path else _find_good(path, record, case)
+    sides = [_Side("bad", record, case)]
+    if good:
+        if not (twin := _good_result(good, record, case)):
+            raise InputError(f"{good_path} does not show {case_id} to work with that toolchain")
+        sides.append(_Side("good", good, twin))
+    files = {f"{side.name}.txt": pins_text(side.record.run) for side in sides}
+    _make_room(output)
+    if settings:
+        with tempfile.TemporaryDirectory() as scratch:
+            sides = [
+                replace(
+                    side, rerun=rerun(side.record, side.case, settings, Path(scratch, side.name))
+                )
+                for side in sides
+            ]
+    message = scrub(case.message, Path.cwd())
+    files["error.txt"] = f"{case.outcome}: {message}\n"
+    files["rerun.sh"] = _script(record, good, case)
+    for side in sides:
+        files |= {f"generated/{side.name}/{name}": text for name, text in side.rerun.code.items()}
+    if module := _test_module(case):
+        files[f"case/{module.name}"] = without_machine(module.read_text(errors="replace"))
+    issue = explain(issues, case, record.run.toolchain)
+    files["report.md"] = _report(sides, message, issue, module)
+    _write(output, files)
+    yield f"bundle: {output}"
+    if not good:
+        yield "no record nearby shows the case to work, so there are no good pins; pass --good"
+    yield from (f"generated code, {s.name} side: {s.rerun.note}" for s in sides if s.rerun.note)
+    yield "Nothing was sent. Read it, complete report.md, and attach it to the bug yourself."
+
+
+def _failure(path: Path, record: Record, case_id: str) -> Case:
+    case = record.find(case_id)
+    if not case:
+        near = difflib.get_close_matches(case_id, list(record.results), n=1)
+        raise InputError(
+            f"{path} has no case {case_id}{f'; did you mean {near[0]}?' if near else ''}"
+        )
+    if case.mutant:
+        raise InputError(f"{case_id} has a planted fault, which is no bug of the toolchain's")
+    if case.outcome not in {*FAILURES, Outcome.FLAKY, Outcome.UNSUPPORTED}:
+        raise InputError(f"{case_id} did not fail in {path}: it is {case.outcome.label}")
+    if case_id.startswith(("-", "@")):
+        raise InputError(f"{case_id!r} would be read by pytest as an option")
+    if not (record.run.toolchain and record.run.toolchain.name in TOOLCHAINS and _version(record)):
+        raise InputError(f"{path} records no installed toolchain that kernelgate knows")
+    return case
+
+
+def _version(record: Record) -> Version | None:
+    try:
+        return Version(record.run.toolchain.version) if record.run.toolchain else None
+    except InvalidVersion:
+        return None
+
+
+def _good_result(other: Record, record: Record, case: Case) -> Case | None:
+    """A build says nothing of a wrong result, so only a pass answers that."""
+    assert record.run.toolchain
+    if not (
+        _version(other) and getattr(other.run.toolchain, "name", "") == record.run.toolchain.name
+    ):
+        return None
+    enough = EVIDENCE.keys() if case.outcome in {*LOUD, Outcome.UNSUPPORTED} else {Outcome.PASSED}
+    prefix = "" if case.id == ROOT else f"{case.id}::"
+    inside = [c for c in other.cases if c.id == case.id or c.id.startswith(prefix)]
+    return next((replace(c, id=case.id) for c in inside if c.outcome in enough), None)
+
+
+def _find_good(path: Path, record: Record, case: Case) -> Record | None:
+    """Of those beside it, or else of ours: the nearest older version, or else the nearest newer."""
+    beside = []
+    for other in records_in(path.parent):
+        with contextlib.suppress(InputError):
+            beside.append(read_record(other))
+    own = _version(record) or Version("0")
+    for records in (beside, recorded()):
+        good = {v: r for r in records if _good_result(r, record, case) and (v := _version(r))}
+        if good:
+            return good[max((v for v in good if v <= own), default=min(good))]
+    return None
+
+
+def _script(record: Record, good: Record | None, case: Case) -> str:
+    run = record.run
+    words = [f"--kernelgate-seed={run.seed}"] if run.seed else []
+    words += [f"--kernelgate-arch={run.target}"] if run.target and run.target != run.arch else []
+    words += [] if case.id == ROOT else [case.id]
+    lines = [
+        "#!/bin/sh",
+        "# Runs the case under the bad pins, or with the argument `good` under the good ones.",
+        "# Start it in the folder that the case's id counts from. Further arguments, such as",
+        "# `--with .`, go to `kernelgate run`.",
+        "side=${1:-bad}; [ $# -eq 0 ] || shift",
+        "case $side in",
+    ]
+    for name, each in (("bad", record), ("good", good)):
+        if each:
+            lines.append(f"  {name}) env={_env_word(name, each)} ;;")
+    lines += ['  *) echo "this bundle has no side $side" >&2; exit 2 ;;', "esac"]
+    lines.append(f'exec kernelgate run "$env" "$@" -- {shlex.join(words)}')
+    return "\n".join(lines) + "\n"
+
+
+def _env_word(name: str, record: Record) -> str:
+    """Only an env name can choose a toolkit."""
+    identity = record.run.toolchain
+    assert identity
+    if not TOOLCHAINS[identity.name].headers_only:
+        return f'$(dirname "$0")/{name}.txt'
+    return shlex.quote(
+        "-".join(filter(None, [identity.name, identity.version, identity.libraries]))
+    )
+
+
+def _test_module(case: Case) -> Path | None:
+    """A record may come from anyone, so only a module of this project is copied."""
+    path = Path(case.id.partition("::")[0])
+    is_ours = path.suffix == ".py" and path.resolve().is_relative_to(Path.cwd()) and path.is_file()
+    return path if is_ours else None
+
+
+def _report(sides: list[_Side], message: str, issue: KnownIssue | None, module: Path | None) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        finalize=markdown_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["code"] = markdown_code
+    context = {"sides": sides, "bad": sides[0], "good": next(iter(sides[1:]), None)}
+    template = environment.get_template("report.md")
+    return template.render(context, message=message, issue=issue, module=module)
+
+
+def _make_room(output: Path) -> None:
+    """An earlier bundle is replaced, and nothing else."""
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+        entries = {entry.name for entry in output.iterdir()}
+        if entries and not ({"rerun.sh", "bad.txt"} <= entries <= _ENTRIES):
+            raise InputError(f"{output} is neither empty nor a bundle, so it is left as it is")
+        for entry in output.iterdir():
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    except OSError as error:
+        raise InputError(f"cannot write the bundle to {output}: {error.strerror}") from None
+
+
+def _write(output: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (output / name).parent.mkdir(parents=True, exist_ok=True)
+        (output / name).write_text(text, encoding="utf-8", errors="backslashreplace")
+    (output / "rerun.sh").chmod(0o755)

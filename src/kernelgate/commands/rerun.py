@@ -1,0 +1,128 @@
+"""Runs a recorded case again under its recorded pins, to collect the code that it generates."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import Version
+
+from kernelgate.commands.running import run_and_read
+from kernelgate.envs.build import Env
+from kernelgate.envs.manifest import read_manifest
+from kernelgate.envs.names import EnvName
+from kernelgate.envs.run import Settings
+from kernelgate.envs.selection import Selection
+from kernelgate.envs.spec import Spec
+from kernelgate.errors import InputError
+from kernelgate.pins.model import Need, Pins
+from kernelgate.printable import printable
+from kernelgate.records import ROOT, Case, Record, Run
+from kernelgate.records.scrub import scrub
+from kernelgate.toolchains import TOOLCHAINS
+
+#: Of generated code, a side gets at most this many files, and of each this many characters.
+MAX_FILES, MAX_SIZE = 20, 2_000_000
+
+_PATH_OR_URL = re.compile(r"(?<![\w./*])/[\w.@+-]+/[\w.@+-]|\w://")
+
+
+@dataclass(frozen=True)
+class Rerun:
+    #: By the file's name.
+    code: Mapping[str, str] = field(default_factory=dict)
+    #: Why there is none, or why it needs care.
+    note: str | None = None
+
+
+def pins_text(run: Run) -> str:
+    """A requirements file. What pip could not find again is named in a comment."""
+    lines = [f"# Python {run.python or 'unknown'}, torch {run.packages.get('torch', 'unknown')}"]
+    for need in _needs(run):
+        origin = (run.origins or {}).get(str(need.name))
+        if origin and origin.direct:
+            lines.append(f"# not from an index: {need}, {origin.hash}")
+        else:
+            lines.append(str(need))
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def without_machine(text: str) -> str:
+    """Only lines with a path or a URL are touched, so that the code stays as it was."""
+
+    def clean(line: str) -> str:
+        indent = line[: len(line) - len(line.lstrip())]
+        return indent + scrub(line, Path.cwd()) if _PATH_OR_URL.search(line) else line
+
+    return "\n".join(map(clean, text.split("\n")))
+
+
+def rerun(record: Record, case: Case, settings: Settings, scratch: Path) -> Rerun:
+    if case.id == ROOT or record.broken:
+        return Rerun(note="there is none where the toolchain does not import")
+    run, dump = record.run, scratch / "dump"
+    try:
+        selection = Selection([f"--kernelgate-seed={run.seed}", "--maxfail=0", case.id])
+    except InputError:
+        return Rerun(note="the case's file is not here; run `kernelgate repro` in its project")
+    if not (spec := _spec(run, settings, built_in=selection.built_in)):
+        return Rerun(note="its toolchain came from a URL or a folder, and that env is gone")
+    dump.mkdir(parents=True)
+    settings = replace(settings, arch=run.target)
+    variables = spec.toolchain.dump_environment(dump)
+    again, _ = run_and_read(spec, selection, settings, scratch / "run.jsonl", variables=variables)
+    result = again.find(case.id)
+    outcome = result.outcome.label if result else "absent"
+    if again.run.toolchain != run.toolchain:
+        return Rerun(note=f"its env cannot be had here ({outcome})")
+    code: dict[str, str] = {}
+    for name, text in spec.toolchain.generated_code(dump):
+        text = without_machine(text[:MAX_SIZE])
+        if text not in code.values():
+            code[f"{len(code) + 1}-{Path(name).stem[:60]}{Path(name).suffix}"] = text
+    notes = [] if code else ["the toolchain left none behind"]
+    notes += [f"only {MAX_FILES} of {len(code)} files are kept"] if len(code) > MAX_FILES else []
+    if not result or result.outcome is not case.outcome:
+        notes.append(f"on the machine that made this bundle, the case is: {outcome}")
+    return Rerun(dict(list(code.items())[:MAX_FILES]), "; ".join(notes) or None)
+
+
+def _needs(run: Run) -> list[Need]:
+    """The toolchain first. An older record does not say what was lent, so it gives companions."""
+    assert run.toolchain
+    toolchain = TOOLCHAINS[run.toolchain.name]
+    owned = [n for n in run.packages if any(fnmatchcase(n, each) for each in toolchain.owns)]
+    versions = {toolchain.distribution: run.toolchain.version, **run.packages}
+    needs = []
+    for name in dict.fromkeys([toolchain.distribution, *(run.origins or owned)]):
+        is_main = name == toolchain.distribution and not toolchain.headers_only
+        extras = tuple(filter(toolchain.accepts, [run.toolchain.libraries or ""])) * is_main
+        need = Need(name, f"=={versions.get(name)}", extras)
+        try:  # A record may come from anyone, and pip takes more than names.
+            if (parsed := Requirement(str(need))).name == name and not parsed.marker:
+                needs.append(need)
+        except InvalidRequirement:
+            continue
+    return needs
+
+
+def _spec(run: Run, settings: Settings, *, built_in: bool) -> Spec | None:
+    """The very env of the record if it is still built, or else one made from its pins."""
+    assert run.toolchain
+    toolchain = TOOLCHAINS[run.toolchain.name]
+    factors = tuple(filter(toolchain.accepts, [run.toolchain.libraries or ""]))
+    spec = Spec(f"{toolchain.name}-{run.toolchain.version}", toolchain, more_factors=factors)
+    for folder in sorted(settings.envs.absolute().glob("*")):
+        manifest = read_manifest(Env(folder).prefix) if folder.is_dir() else None
+        same = manifest and (manifest.toolchain, manifest.origins) == (run.toolchain, run.origins)
+        if same and folder.name.endswith("+suites") == built_in:
+            return replace(spec, built=folder)
+    direct = {name for name, origin in (run.origins or {}).items() if origin.direct}
+    version = Version(run.toolchain.version)
+    if toolchain.distribution in direct or version.local:
+        return None
+    if toolchain.headers_only:
+        return replace(spec, name=EnvName(toolchain, version, factors))
+    return replace(spec, pins=Pins(tuple(need for need in _needs(run) if need.name not in direct)))
