@@ -24,7 +24,8 @@ class Selection:
             raise InputError("run the built-in suites and your own tests in separate commands")
         for path in set(paths) - self._inside.keys():
             # Checked before an env is built. After an option it may be that option's value.
-            after_option = self._args[max(self._args.index(path) - 1, 0)].startswith("-")
+            before = self._args[max(self._args.index(path) - 1, 0)]
+            after_option = before.startswith("-") and "=" not in before
             if not after_option and not Path(path.partition("::")[0]).exists():
                 raise InputError(f"no such test file or folder: {path}")
         self.built_in = bool(self._inside) or not paths

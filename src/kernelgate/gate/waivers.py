@@ -66,7 +66,9 @@ def complaint(
         return f"it expired on {waiver.expires}"
     named = {outcomes[case_id] or ABSENT for case_id in outcomes if matches(waiver.case, case_id)}
     if not named:
-        near = difflib.get_close_matches(waiver.case, list(outcomes), n=1)
+        inside = (f"{waiver.case}[*]", f"{waiver.case}::*")
+        near = [whole for whole in inside if any(matches(whole, each) for each in outcomes)]
+        near = near or difflib.get_close_matches(waiver.case, list(outcomes), n=1)
         return "it matches no case" + (f"; did you mean {near[0]}?" if near else "")
     if not waiver.is_for(toolchain):
         return f"it is for versions {waiver.versions}"
