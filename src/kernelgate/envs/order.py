@@ -25,7 +25,10 @@ RUNNER_REQUIREMENTS = (
 _PYTESTS_OWN = ("pluggy", "iniconfig", "execnet")
 
 #: Built for one torch, so another torch must not find the machine's.
-_OF_TORCH = ("torch", "torchaudio", "torchvision", "triton", "pytorch-triton", "nvidia-*")
+_OF_TORCH = (
+    *("torch", "torchaudio", "torchvision", "triton", "pytorch-triton"),
+    *("nvidia-cu[!t]*", "nvidia-nccl*", "nvidia-nv*"),
+)
 
 
 @dataclass(frozen=True)

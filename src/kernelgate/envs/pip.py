@@ -29,8 +29,9 @@ _UNREACHABLE = re.compile(
     r"|fatal: (unable to (access|connect|look up)|[Cc]ould not read|Authentication failed)"
     r"|Cannot find command 'git'"
 )
-#: No release at all is on offer: an index that refuses us, or a wheelhouse that lacks it.
-_NOT_OFFERED = re.compile(r"from versions: none|have no matching distributions available")
+#: pip names these in a conflict, whether they have no release that fits or none at all.
+_UNMATCHED = re.compile(r"no matching distributions available for your environment:((?:\n +\S+)+)")
+_INDEX_OPTIONS = ("--index-url=", "--extra-index-url=", "--find-links=", "--no-index")
 _NOISE = re.compile(r"WARNING: (Location|Retrying)|\[notice\]|ERROR: Ignored the following")
 _CAUSE = re.compile(r"^ +(\S.* depends on .*|The user requested .*)$", re.MULTILINE)
 
@@ -71,7 +72,10 @@ def install(
     python: Path | str, *arguments: str, environment: Mapping[str, str] | None = None
 ) -> str:
     """Run `pip install` for that interpreter, with the machine's own pip configuration."""
-    return _pip(python, ["install"], arguments, environment or {})
+    done = _pip(python, "install", *arguments, environment=environment)
+    if done.returncode:
+        raise _failure(python, arguments, done)
+    return done.stdout
 
 
 def install_listing(
@@ -95,34 +99,35 @@ def newest(python: str, requirement: str) -> Version:
 
 def releases(python: str, distribution: str, *, pre: bool = False) -> list[Version]:
     """Those on offer that fit the interpreter and are not yanked, oldest first."""
-    try:
-        said = _pip(python, ["index", "versions"], (distribution, *["--pre"] * pre), {})
-    except EnvFailure:
-        said = ""
-    if not (listed := re.search(r"Available versions: (.+)", said)):
+    if not (offered := _offered(python, distribution, *["--pre"] * pre)):
         cause = "this machine's index is out of reach, or offers no release of"
         raise EnvFailure(Outcome.MACHINE_ERROR, f"{cause} {distribution}")
-    return sorted(map(Version, listed[1].split(", ")))
+    return offered
+
+
+def _offered(python: Path | str, distribution: str, *options: str) -> list[Version]:
+    done = _pip(python, "index", "versions", distribution, *options)
+    listed = re.search(r"Available versions: (.+)", done.stdout)
+    return sorted(map(Version, listed[1].split(", "))) if listed else []
 
 
 def _pip(
-    python: Path | str, verb: list[str], arguments: tuple[str, ...], variables: Mapping[str, str]
-) -> str:
+    python: Path | str, *arguments: str, environment: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-P", "-m", "pip", "--python", str(python), "--no-input"]
-    done = subprocess.run(
-        [*command, "--disable-pip-version-check", *verb, *arguments],
-        env={**os.environ, **variables, "GIT_TERMINAL_PROMPT": "0"},
+    return subprocess.run(
+        [*command, "--disable-pip-version-check", *arguments],
+        env={**os.environ, **(environment or {}), "GIT_TERMINAL_PROMPT": "0"},
         capture_output=True,
         text=True,
         errors="replace",
         preexec_fn=lifetime.die_with_parent,
     )
-    if done.returncode:
-        raise _failure(arguments, done)
-    return done.stdout
 
 
-def _failure(arguments: tuple[str, ...], done: subprocess.CompletedProcess[str]) -> EnvFailure:
+def _failure(
+    python: Path | str, arguments: tuple[str, ...], done: subprocess.CompletedProcess[str]
+) -> EnvFailure:
     def private(text: str) -> str:
         """These messages reach logs and comments, and a URL can hold a token."""
         text = urls.shortened(text)
@@ -136,7 +141,10 @@ def _failure(arguments: tuple[str, ...], done: subprocess.CompletedProcess[str])
     wanted = " ".join(asked[:_SHOWN]) + more
     said = "\n".join(line for line in done.stderr.splitlines() if line and not _NOISE.match(line))
     unreachable = _UNREACHABLE.search(done.stderr)
-    if unreachable or _NOT_OFFERED.search(done.stderr + done.stdout):
+    options = ["--pre", *(each for each in arguments if each.startswith(_INDEX_OPTIONS))]
+    unmatched = " ".join(_UNMATCHED.findall(done.stdout)).split()
+    missing = (not _offered(python, name, *options) for name in unmatched)
+    if unreachable or "from versions: none" in done.stderr or any(missing):
         kind = EnvFailure if unreachable else NotOffered
         cause = "this machine, its index or its wheelhouse cannot supply"
         return kind(Outcome.MACHINE_ERROR, private(f"{cause} {wanted}\n{said}"))
