@@ -14,7 +14,7 @@ from kernelgate.envs.names import EnvName, parse_env_name
 from kernelgate.envs.run import Ran, Settings, file_name
 from kernelgate.envs.sides import Reading, Side, read_added, to_spec
 from kernelgate.errors import InputError
-from kernelgate.gate import Change, Verdict, compare
+from kernelgate.gate import Change, Comparison, Verdict, compare
 from kernelgate.gate.bisection import Boundary, Finding, judge, search
 from kernelgate.gate.text import describe
 from kernelgate.known_issues import KnownIssue
@@ -51,9 +51,9 @@ class _Bisection:
         self.records[number] = record
         return record, ran
 
-    def probe(self, number: int, good: Record, regressed: set[str], again: bool = False) -> Finding:
+    def probe(self, number: int, ends: Comparison, *, again: bool = False) -> Finding:
         record, ran = self.run(number, again=again)
-        finding = judge(good, record, regressed)
+        finding = judge(ends.baseline, ends.candidate, record)
         if isinstance(ran.failure, pip.NotOffered):
             # The index answers, or this raises. So it is the release that lacks a dependency.
             pip.releases(self._python, self._distribution, pre=True)
@@ -88,16 +88,16 @@ def _bisect(bisection: _Bisection, require: Require, issues: Sequence[KnownIssue
     check_usage(good, ran)
     ends = compare(good, bisection.run(len(names) - 1)[0], require)
     if ends.verdict is not Verdict.HOLD:
-        print(f"nothing to bisect: no case regresses from {names[0]} to {names[-1]}\n")
+        print(f"nothing to bisect: no case is seen to regress from {names[0]} to {names[-1]}\n")
         print(describe(ends, issues))
         return NO_REGRESSION if ends.verdict is Verdict.UPGRADE else UNSETTLED
     regressed = {each.id for each in ends.having(Change.REGRESSION)}
     print(
         f"{names[0]}: good\n{names[-1]}: bad\nreleases between them: {len(names) - 2}", flush=True
     )
-    boundary = search(names, lambda number: bisection.probe(number, good, regressed))
+    boundary = search(names, lambda number: bisection.probe(number, ends))
     for number, first in ((boundary.good, Finding.GOOD), (boundary.bad, Finding.BAD)):
-        if (second := bisection.probe(number, good, regressed, again=True)) is not first:
+        if (second := bisection.probe(number, ends, again=True)) is not first:
             print(f"\nUNKNOWN: {names[number]} was {first}, and its second run says: {second}")
             return UNSETTLED
     exit_code = _conclude(names, boundary)

@@ -68,6 +68,8 @@ def gate(
 def is_record(text: str) -> bool:
     """By its name, or else by its first character."""
     path = Path(text)
+    if "://" in text:
+        return False
     if path.suffix in (".jsonl", ".json", ".gz") and not text.endswith(".tar.gz"):
         return True
     try:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
-from packaging.utils import parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from kernelgate.commands.gate import is_record
@@ -14,7 +13,6 @@ from kernelgate.envs.sides import Reading, read_side
 from kernelgate.errors import InputError
 from kernelgate.known_issues import BUILT_IN, KnownIssue
 from kernelgate.outcomes import BUILT, LOUD, Outcome
-from kernelgate.pins import urls
 from kernelgate.pins.model import Need
 from kernelgate.printable import printable
 from kernelgate.records import ROOT, Identity, Record, read_record
@@ -33,15 +31,15 @@ class Subject:
     factors: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        versions = self.need.exact or self.need.specifier or "(any version)"
+        versions = str(self.need.version or "") or self.need.specifier or "(any version)"
         return " ".join([self.toolchain.name, versions, *(f"({each})" for each in self.factors)])
 
     @property
-    def series(self) -> str | None:
+    def series(self) -> Version | None:
         """`4.7` for `==4.7.*`."""
         specifier = self.need.specifier
         is_series = specifier.startswith("==") and specifier.endswith(".*") and "," not in specifier
-        return specifier[2:-2] if is_series else None
+        return Version(specifier[2:-2]) if is_series else None
 
     def is_hit(self, issue: KnownIssue, version: Version) -> bool:
         """Where the pins leave the libraries open, an issue of any of them counts."""
@@ -52,8 +50,10 @@ class Subject:
 
 
 @functools.cache
-def recorded() -> list[Record]:
-    return [record for record in map(read_record, records_in(RESULTS)) if record.run.toolchain]
+def recorded(toolchain: str) -> list[Record]:
+    """Our own runs of it. Their files are named after their envs."""
+    paths = (path for path in records_in(RESULTS) if path.name.startswith(toolchain))
+    return [r for r in map(read_record, paths) if getattr(r.run.toolchain, "name", "") == toolchain]
 
 
 def subjects(text: str) -> list[Subject]:
@@ -62,8 +62,7 @@ def subjects(text: str) -> list[Subject]:
         return [_of_record(text, read_record(Path(text)).run.toolchain)]
     side = read_side(text, Reading())
     if name := side.name:
-        specifier = name.requirement.removeprefix(name.toolchain.distribution)
-        return [Subject(name.toolchain, Need(None, specifier), name.factors)]
+        return [Subject(name.toolchain, name.need, name.factors)]
     found = []
     for toolchain in TOOLCHAINS.values():
         if need := side.pins.find(toolchain.distribution):
@@ -71,7 +70,9 @@ def subjects(text: str) -> list[Subject]:
             names = [each.name or "" for each in side.pins.needs if not each.constraint]
             brought = [n.rpartition("-")[2] for n in names if n.startswith(f"{need.name}-")]
             factors = tuple(filter(toolchain.accepts, dict.fromkeys([*need.extras, *brought])))
-            found.append(Subject(toolchain, _by_version(need, side.label), factors))
+            if need.url and not need.version:
+                raise InputError(f"{side.label} takes {need.name} from sources of no known version")
+            found.append(Subject(toolchain, need, factors))
     if not found:
         known = " or ".join(toolchain.distribution for toolchain in TOOLCHAINS.values())
         raise InputError(f"{side.label} pins no toolchain: it names no {known}")
@@ -94,25 +95,17 @@ def _of_record(text: str, identity: Identity | None) -> Subject:
     raise InputError(f"{text} records no version of a toolchain that kernelgate knows")
 
 
-def _by_version(need: Need, label: str) -> Need:
-    if not need.url:
-        return need
-    if not urls.leaf(need.url).endswith(".whl"):
-        raise InputError(f"{label} takes {need.name} from its sources, which state no version")
-    return Need(need.name, f"=={parse_wheel_filename(urls.leaf(need.url))[1]}")
-
-
 def _lines(subject: Subject, issues: Sequence[KnownIssue]) -> Iterator[str]:
     issues = [issue for issue in issues if issue.toolchain == subject.toolchain.name]
     records: dict[Version, list[Record]] = {}
-    for record in recorded():
-        if (identity := record.run.toolchain) and identity.name == subject.toolchain.name:
-            records.setdefault(Version(identity.version), []).append(record)
+    for record in recorded(subject.toolchain.name):
+        assert record.run.toolchain
+        records.setdefault(Version(record.run.toolchain.version), []).append(record)
     listed = {Version(v) for issue in issues for v in issue.versions or [str(issue.open_since)]}
     versions = sorted(records.keys() | listed)
     admitted = [version for version in versions if subject.need.admits(str(version))]
-    if stated := subject.need.exact or (not admitted and _lower_edge(subject.need)):
-        admitted = [Version(stated)]
+    if stated := subject.need.version or (not admitted and _lower_edge(subject.need)):
+        admitted = [stated]
     hits = [issue for issue in issues if any(subject.is_hit(issue, v) for v in admitted)]
     yield f"{subject}: {len(hits) or 'no'} known issue{'' if len(hits) == 1 else 's'}"
     if not records.keys() & set(admitted):
@@ -127,9 +120,9 @@ def _lines(subject: Subject, issues: Sequence[KnownIssue]) -> Iterator[str]:
         yield from _nearest(subject, hits, issues, admitted[-1], versions, records)
 
 
-def _lower_edge(need: Need) -> str | None:
+def _lower_edge(need: Need) -> Version | None:
     edges = (s for s in SpecifierSet(need.specifier) if s.operator in ("==", ">=", ">", "~="))
-    return next((edge.version.removesuffix(".*") for edge in edges), None)
+    return next((Version(edge.version.removesuffix(".*")) for edge in edges), None)
 
 
 def _nearest(

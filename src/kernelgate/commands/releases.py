@@ -16,13 +16,14 @@ def newer_releases(texts: Sequence[str], *, pre: bool = False) -> list[str]:
     """The env names of the releases after these pins, or else after our newest records."""
     newest: dict[str, tuple[Version, tuple[str, ...]]] = {}
     for subject in (subject for text in texts for subject in subjects(text)):
-        if not (version := subject.need.exact or subject.series):
+        if not (version := subject.need.version or subject.series):
             raise InputError(f"{subject} is no one version, so no release comes after it")
-        newest[subject.toolchain.name] = (Version(version), subject.factors)
-    for record in () if texts else recorded():
+        newest[subject.toolchain.name] = (version, subject.factors)
+    for record in () if texts else (each for name in TOOLCHAINS for each in recorded(name)):
         assert record.run.toolchain
-        name, version = record.run.toolchain.name, record.run.toolchain.version
-        newest[name] = max(newest.get(name, (Version("0"), ())), (Version(version), ()))
+        name, version = record.run.toolchain.name, Version(record.run.toolchain.version)
+        if not version.local:  # A checkout says nothing of which releases were tried.
+            newest[name] = max(newest.get(name, (version, ())), (version, ()))
     host = likely_host()
     python = host.python if host else sys.executable
     return [

@@ -124,7 +124,8 @@ def _find_good(path: Path, record: Record, case: Case) -> Record | None:
         with contextlib.suppress(InputError):
             beside.append(read_record(other))
     own = _version(record) or Version("0")
-    for records in (beside, recorded()):
+    assert record.run.toolchain
+    for records in (beside, recorded(record.run.toolchain.name)):
         good = {v: r for r in records if _good_result(r, record, case) and (v := _version(r))}
         if good:
             return good[max((v for v in good if v <= own), default=min(good))]
@@ -135,7 +136,7 @@ def _script(record: Record, good: Record | None, case: Case) -> str:
     run = record.run
     words = [f"--kernelgate-seed={run.seed}"] if run.seed else []
     words += [f"--kernelgate-arch={run.target}"] if run.target and run.target != run.arch else []
-    words += [] if case.id == ROOT else [case.id]
+    words.append("--version" if case.id == ROOT else case.id)  # The import comes before pytest.
     lines = [
         "#!/bin/sh",
         "# Runs the case under the bad pins, or with the argument `good` under the good ones.",

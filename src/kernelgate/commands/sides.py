@@ -46,8 +46,8 @@ def run_sides(
     paths = _record_paths(specs, request, settings.results)
     # The candidate's pins are no part of the baseline, unless they also configure the tests.
     files = (side.file for side in sides.values() if side.file)
-    unread = (*paths.values(), *(file for file in files if file.name != "pyproject.toml"))
-    settings = replace(settings, outputs=(*settings.outputs, *unread))
+    unread = tuple(file for file in files if file.name != "pyproject.toml")
+    settings = replace(settings, unread=unread)
     records, notes = [], []
     for number, record in enumerate(given):
         if not record:
@@ -93,10 +93,10 @@ def _bumps_without_effect(sides: Sequence[Side], old: Record, new: Record) -> It
     if all(side.name for side in sides) or not (old.run.toolchain and new.run.toolchain):
         return
     differing = {each.name for each in moved_packages(old.run, new.run)}
-    toolchains = {each.distribution for each in TOOLCHAINS.values()}
+    toolchains = {each.distribution for each in TOOLCHAINS.values() if not each.incidental}
     for name in sorted(moved(sides) - differing):
         version = new.run.packages.get(name)
-        if _are_alike(old, new) or (name in toolchains and version):
+        if _are_alike(old, new) or name in toolchains:
             what = f"both have {version}" if version else "neither has it installed"
             yield f"the sides pin {name} differently, yet {what}, so that bump was not tested"
 

@@ -30,7 +30,7 @@ from kernelgate.envs.order import (
 )
 from kernelgate.envs.pins import Companion, pins_of
 from kernelgate.envs.spec import Spec
-from kernelgate.errors import InputError
+from kernelgate.errors import InputError, MachineError
 from kernelgate.outcomes import Outcome
 from kernelgate.pins.model import Need
 from kernelgate.provenance import installed_packages
@@ -150,7 +150,7 @@ class _Build:
             toolchain.link_source(name.source, env.site)
         for step in self.steps:
             self._install(*step)
-        version = self._version or Version(self._installed[toolchain.distribution].version)
+        version = self._version or self._installed_version()
         if not name:
             for step in toolchain.install_steps(version, self._spec.factors)[1:]:
                 self._install(*step)
@@ -165,7 +165,6 @@ class _Build:
             self._say(f"installing {companion.name}")
             if absence := self._install_companion(companion, held):
                 absent[companion.name] = absence
-        check_hashes(self.order.needs, self._installed)
         origins = {name: each.origin for name, each in sorted(self._installed.items())}
         manifest = Manifest(self._spec.label, pinned, recipe, absent, origins)
         return replace(manifest, sources=self._sources, required=_digest(required))
@@ -208,6 +207,11 @@ class _Build:
         ours = {Requirement(pin).name for pin in self._pins}
         return {self._toolchain.distribution, *ours, *self.order.pinned}
 
+    def _installed_version(self) -> Version:
+        if not (found := self._installed.get(name := self._toolchain.distribution)):
+            raise MachineError(f"pip finds {name} outside the env; take it off the PYTHONPATH")
+        return Version(found.version)
+
     def _held(self, version: Version) -> list[str]:
         """The pins, repeated in later steps so that pip fails rather than move them."""
         held = [] if self._is_bare else [f"{self._toolchain.distribution}=={version}", *self._pins]
@@ -220,6 +224,7 @@ class _Build:
         limits = f"--constraint={self._env.prefix / 'constraints.txt'}"
         found = pip.install_listing(self._env.python, *arguments, limits, *self.order.options)
         self._installed |= {each.name: each for each in found}
+        check_hashes(self.order.needs, self._installed)
 
     def _install_projects(self, pinned: Identity) -> list[str]:
         """Without their dependencies. Return those that the pins under test leave open."""

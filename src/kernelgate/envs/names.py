@@ -6,6 +6,7 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from kernelgate.errors import InputError
+from kernelgate.pins.model import Need
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
 #: Stands in the place of the version, when the user names a folder of headers.
@@ -30,8 +31,12 @@ class EnvName:
         return len(self.version.release) < 3 and self.version.base_version == str(self.version)
 
     @property
+    def need(self) -> Need:
+        return Need(self.toolchain.distribution, f"=={self.version}{'.*' * self.is_series}")
+
+    @property
     def requirement(self) -> str:
-        return f"{self.toolchain.distribution}=={self.version}{'.*' if self.is_series else ''}"
+        return str(self.need)
 
 
 def parse_env_name(text: str, headers: Path | None = None) -> EnvName:

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from kernelgate.envs import pip
 from kernelgate.envs.failure import EnvFailure
@@ -78,8 +79,8 @@ def place_order(spec: Spec, host: Host) -> Order:
     torch = next((need for need in needs if need.name == "torch"), None)
     if torch and is_lent_amiss(torch):
         hidden += _OF_TORCH
-    elif torch and torch.exact not in (None, lent.get("torch")):
-        notes.append(f"this machine's torch {lent.get('torch')} serves for {torch}")
+    elif torch and torch.version and Version(host.torch) != torch.version:
+        notes.append(f"this machine's torch {host.torch} serves for {torch}")
     moving = [str(need) for need in needs if _can_move(need, spec)]
     current = pip.would_install(host.python, *moving, *spec.pins.options) if moving else []
     # pip would take the machine's copy of the same version for the one that the URL names.
@@ -128,4 +129,4 @@ def _can_move(need: Need, spec: Spec) -> bool:
     if need.url:
         return not (need.name and urls.is_fixed(need.url))
     owned = any(fnmatchcase(need.name or "", pattern) for pattern in spec.toolchain.owns)
-    return owned and not need.constraint and (not need.exact or bool(spec.pins.options))
+    return owned and not need.constraint and (not need.version or bool(spec.pins.options))

@@ -32,6 +32,8 @@ from kernelgate.records import read_record
 from kernelgate.records.reader import records_in
 from kernelgate.toolchains import TOOLCHAINS
 
+_REPORT = ("index.html", "compatibility.md", "matrix.json")
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -44,15 +46,17 @@ class Settings:
     arch: str | None = None
     require: Require = Require.COMPILE
     recreate: bool = False
-    #: Further files that no test depends on, such as the gate's own reports.
+    #: Further files that the command writes.
     outputs: tuple[Path, ...] = ()
+    #: The user's files that no test depends on.
+    unread: tuple[Path, ...] = ()
 
     @property
     def not_sources(self) -> set[Path]:
         """What may lie in the user's project and is no part of it."""
-        holds_project = Path.cwd().is_relative_to(self.results.resolve())
-        results = records_in(self.results) if holds_project else [self.results]
-        return {path.resolve() for path in (self.envs, self.shared, *results, *self.outputs)}
+        reports = (self.results / name for name in _REPORT)
+        written = (*records_in(self.results), *reports, *self.outputs)
+        return {path.resolve() for path in (self.envs, self.shared, *written)}
 
 
 @dataclass(frozen=True)
@@ -139,7 +143,8 @@ def _run(
 
     def fingerprint() -> str | None:
         built = (spec.label, spec.arguments, manifest.recipe, manifest.origins, settings.arch)
-        arguments = (built, _sites(env), selection.args, environment, settings.not_sources)
+        without = settings.not_sources | {path.resolve() for path in settings.unread}
+        arguments = (built, _sites(env), selection.args, environment, without)
         return reuse.fingerprint(*arguments, built_in=selection.built_in) if memory else None
 
     key = fingerprint()

@@ -14,7 +14,7 @@ from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
 from kernelgate.pins import urls
 from kernelgate.pins.model import Markers, Need, Pins
-from kernelgate.pins.needs import ARCHIVES, parse_need
+from kernelgate.pins.needs import ARCHIVES, parse_need, split_extras
 from kernelgate.pins.reader import find_pins, read_pins
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
@@ -47,26 +47,23 @@ class Side:
     #: The pins file in the working tree, if it is one.
     file: Path | None = None
 
-    def stated(self) -> dict[str, set[Need]]:
-        """All that it says of each package, whether or not that is installed."""
+    def stated(self) -> dict[str, set[object]]:
+        """All that it says of each package's version, whether or not that is installed."""
         needs = (*self.pins.needs, *self.pins.unused)
         if self.name:
-            distribution = self.name.toolchain.distribution
-            needs = (Need(distribution, self.name.requirement.removeprefix(distribution)),)
-        stated: dict[str, set[Need]] = {}
+            needs = (self.name.need,)
+        stated: dict[str, set[object]] = {}
         for need in needs:
-            if need.name:
-                stated.setdefault(need.name, set()).add(Need(None, need.specifier, url=need.url))
+            if need.name and (said := need.version or urls.leaf(need.url or "") or need.specifier):
+                stated.setdefault(need.name, set()).add(said)
         return stated
 
 
 def read_side(text: str, reading: Reading) -> Side:
     """An env name, a pins file, a requirement, a wheel, a URL, or a folder of headers."""
-    path = Path(text).expanduser()
-    is_place = urls.is_url(text) or text.endswith(ARCHIVES)
-    if is_place or (
-        not path.exists() and re.match(r"[\w.-]+(\[.*\])?\s*([=<>!~]|@ ?\S+://)", text)
-    ):
+    path = Path(text)
+    is_requirement = "://" in text or re.match(r"[\w.-]+(\[.*\])?\s*([=<>!~]=|[<>])", text)
+    if is_requirement or text.endswith(ARCHIVES):
         if not (need := _need(text, reading)):
             raise InputError(f"{_shown(text)}: its marker does not hold on this machine")
         label = urls.leaf(need.url) if need.url else text
@@ -130,8 +127,8 @@ def read_added(texts: Sequence[str], reading: Reading) -> Pins:
     """The values of `--with`: requirements, projects, and further pins files."""
     added = Pins()
     for text in texts:
-        file, asked = find_pins(text, reading.cache)
-        if file.path.suffix in _FILES and not urls.is_url(text) and "==" not in text:
+        if split_extras(text)[0].endswith(_FILES) and "://" not in text:
+            file, asked = find_pins(text, reading.cache)
             added += read_pins(file, reading.markers, asked)
         elif need := _need(text, reading):
             added += Pins((need,))
@@ -201,4 +198,6 @@ def _relative(path: Path) -> Path:
 
 
 def _shown(text: str) -> str:
-    return str(_relative(Path(text))) if text.startswith("/") else urls.shortened(text)
+    return re.sub(
+        r"(?<![^\s@])/.*", lambda path: str(_relative(Path(path[0]))), urls.shortened(text)
+    )

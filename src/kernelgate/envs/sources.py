@@ -1,5 +1,6 @@
 """The user's own files: which they are, and a digest that changes when they do."""
 
+import functools
 import hashlib
 import os
 import subprocess
@@ -27,8 +28,7 @@ def every_file(root: Path, without: Collection[Path] = ()) -> Iterator[Path]:
     seen = set()
     for top, folders, names in os.walk(root, followlinks=True):
         real = Path(top).resolve()
-        marked = top != str(root) and any(mark in names + folders for mark in _MARKS)
-        if real in seen or real in without or marked:
+        if real in seen or (top != str(root) and (real in without or _is_marked(real))):
             folders.clear()
             continue
         seen.add(real)
@@ -43,8 +43,14 @@ def source_files(root: Path, without: Collection[Path] = ()) -> Iterator[Path]:
         outputs = [*(root / name for name in _BUILD_OUTPUT), *root.glob("**/*.egg-info")]
         yield from every_file(root, [*without, *outputs])
         return
+
+    @functools.cache
+    def is_left_out(path: Path) -> bool:
+        own = path in without or path.name == "__pycache__" or _is_marked(path)
+        return path != root and (own or is_left_out(path.parent))
+
     for path in (root / name for name in sorted(set(listed.split("\0")) - {""})):
-        if any(path.is_relative_to(other) for other in without) or "__pycache__" in path.parts:
+        if path in without or is_left_out(path.parent):
             continue
         if path.is_dir() and not path.is_symlink():  # A submodule.
             yield from source_files(path, without)
@@ -58,6 +64,10 @@ def digest(files: Iterable[Path], root: Path = Path("/")) -> str:
     for file in files:
         total.update(os.fsencode(file.relative_to(root)) + b"\0" + _content(file))
     return total.hexdigest()
+
+
+def _is_marked(folder: Path) -> bool:
+    return any(os.path.lexists(folder / mark) for mark in _MARKS)
 
 
 def _content(file: Path) -> bytes:

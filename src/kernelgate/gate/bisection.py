@@ -1,6 +1,6 @@
 """The search for the first release in which a regression shows."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -29,16 +29,18 @@ class Boundary:
     between: tuple[tuple[int, Finding], ...]
 
 
-def judge(good: Record, other: Record, regressed: Collection[str]) -> Finding:
+def judge(good: Record, bad: Record, other: Record) -> Finding:
     """By the cases that regressed between the two ends. Only evidence for all of them is good."""
+    regressed = {each.id for each in compare(good, bad).having(Change.REGRESSION)}
     if other.broken:
-        # It is the regression itself only where the bad end is broken too.
-        return Finding.BAD if ROOT in regressed and other.run.toolchain else Finding.UNUSABLE
+        # It is the regression itself only where the bad end breaks at the same stage.
+        alike = bad.broken and bool(bad.run.toolchain) == bool(other.run.toolchain)
+        return Finding.BAD if alike else Finding.UNUSABLE
     watched = [each for each in compare(good, other).differences if each.id in regressed]
     failing = [each.candidate for each in watched if each.change is Change.REGRESSION]
     if any(case and case.outcome is not Outcome.FLAKY for case in failing):
         return Finding.BAD
-    missing = set(regressed) - {ROOT} - {each.id for each in watched if each.candidate}
+    missing = regressed - {ROOT} - {each.id for each in watched if each.candidate}
     lost = any(each.change is Change.LOST_EVIDENCE for each in watched)
     return Finding.NO_ANSWER if failing or missing or lost or other.cut_off else Finding.GOOD
 

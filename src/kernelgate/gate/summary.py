@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kernelgate.gate.change import BLOCKING, Change
 from kernelgate.gate.packages import moved_packages, short_hash
-from kernelgate.gate.verdict import Comparison, Difference
+from kernelgate.gate.verdict import Comparison, Difference, Verdict
 from kernelgate.gate.waivers import Waiver
 from kernelgate.known_issues import KnownIssue, explain
 from kernelgate.outcomes import BUILT, RED, Outcome
@@ -86,6 +86,8 @@ def _side(record: Record) -> str:
 
 def _notes(comparison: Comparison) -> Iterator[str]:
     old, new = comparison.baseline.run, comparison.candidate.run
+    if comparison.verdict is Verdict.UPGRADE and not comparison.candidate.passed_on_gpu:
+        yield "no kernel was run on a GPU, so a wrong result or a hang would not have shown"
     for side, own, other in (("baseline", old, new), ("candidate", new, old)):
         yield from (f"{side}: {note}" for note in own.notes if note not in other.notes)
     yield from (note for note in old.notes if note in new.notes)

@@ -142,7 +142,7 @@ def _locked(package: Table, place: Need | None) -> Need:
         if digest and name:
             digests[urls.leaf(name) if urls.is_url(name) else PurePosixPath(name).name] = digest
     return Need(
-        canonicalize_name(package["name"]),
+        canonicalize_name(package["name"], validate=True),
         "" if place else f"=={Version(package['version'])}",
         url=place.url if place else None,
         hashes=tuple(digests.values()),

@@ -1,10 +1,15 @@
 """What a pins file asks for, whatever its format."""
 
+import contextlib
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from kernelgate.pins import urls
 
 #: The values of markers that differ from this interpreter's.
 Markers = Mapping[str, str]
@@ -36,10 +41,15 @@ class Need:
         return f"{self.name}{extras}{f' @ {self.url}' if self.url else self.specifier}"
 
     @property
-    def exact(self) -> str | None:
-        """The one version that it admits, if it names one."""
-        pinned = (s.version for s in SpecifierSet(self.specifier) if s.operator in ("==", "==="))
-        return next((version for version in pinned if "*" not in version), None)
+    def version(self) -> Version | None:
+        """The one version that it admits, if it or its wheel's name states one."""
+        named = [s.version for s in SpecifierSet(self.specifier) if s.operator in ("==", "===")]
+        if self.url:
+            named = re.findall(r"^[^-]+-([^-]+)-.*\.whl$", urls.leaf(self.url))
+        for text in named:
+            with contextlib.suppress(InvalidVersion):  # Such as 4.7.*.
+                return Version(text)
+        return None
 
     def admits(self, version: str) -> bool:
         return SpecifierSet(self.specifier).contains(version, prereleases=True)

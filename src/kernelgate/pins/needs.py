@@ -46,7 +46,7 @@ def at_place(place: str, within: File | None) -> Need:
     if urls.is_url(place) and not place.startswith("file:"):
         return Need(urls.named_by(place), url=place)
     path = unquote(urlsplit(place).path) if place.startswith("file:") else place
-    here = replace(within or File(Path()), path=Path(path).expanduser())
+    here = replace(within or File(Path()), path=Path(path))
     if within and not here.path.exists() and not here.on_disk():
         here = within.beside(path)
     return at_path(here)

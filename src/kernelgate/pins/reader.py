@@ -19,7 +19,7 @@ def find_pins(text: str, cache: Path | None = None) -> tuple[File, tuple[str, ..
     revision, colon, inside = path.partition(":")
     if revision and colon and not Path(path).exists():
         return File(Path(inside), revision, cache), asked
-    return File(Path(path).expanduser()), asked
+    return File(Path(path)), asked
 
 
 def read_pins(file: File, markers: Markers | None = None, asked: Sequence[str] = ()) -> Pins:
