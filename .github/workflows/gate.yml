@@ -1,0 +1,56 @@
+# Gates a bump of the example project's pins. docs/ci.md says what to change for your own project.
+name: Bump gate
+
+on:
+  pull_request:
+    paths: [examples/compaction/pyproject.toml]
+
+permissions:
+  contents: read
+
+jobs:
+  compile:
+    runs-on: ubuntu-latest
+    container: nvidia/cuda:13.0.0-devel-ubuntu24.04  # TileLang needs nvcc.
+    timeout-minutes: 30
+    steps:
+      - name: Install git, Python and a torch for the CPU
+        run: |
+          apt-get update -q && apt-get install -qy git python3-venv
+          git config --global --add safe.directory "$GITHUB_WORKSPACE"
+          python3 -m venv /opt/torch
+          /opt/torch/bin/pip install -q torch --index-url https://download.pytorch.org/whl/cpu
+          echo /opt/torch/bin >> "$GITHUB_PATH"
+      - uses: actions/checkout@v4
+      - uses: ./
+        id: gate
+        with:
+          working-directory: examples/compaction
+          pins: pyproject.toml
+          pytest-args: tests
+          require: compile
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() && steps.gate.outputs.results }}
+        with:
+          name: gate-compile
+          path: ${{ steps.gate.outputs.results }}
+
+  run:
+    needs: compile
+    # A fork's code must not reach a self-hosted runner.
+    if: vars.GPU_RUNNER && github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ${{ vars.GPU_RUNNER }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./
+        id: gate
+        with:
+          working-directory: examples/compaction
+          pins: pyproject.toml
+          pytest-args: tests
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() && steps.gate.outputs.results }}
+        with:
+          name: gate-run
+          path: ${{ steps.gate.outputs.results }}
