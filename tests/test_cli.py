@@ -7,7 +7,21 @@ import pytest
         ("gate absent.jsonl absent.jsonl", "cannot read absent.jsonl"),
         ("gate test_a.py test_a.py", "not JSON"),
         ("gate . .", "Is a directory"),
-        ("report . --output out", "holds no .jsonl"),
+        ("gate tilelang-new tilelang-0.1.9", "not a version"),
+        ("gate tilelnag-0.1.9 tilelang-0.1.9", "not an env name"),
+        ("gate tilelang-0.1.9 tilelang-0.1.10.txt", "cannot read tilelang-0.1.10.txt"),
+        ("gate tilelang-0.1.9 main:uv.lock", "cannot read main:uv.lock"),
+        ("gate tilelang-0.1.9 numpy.txt", "numpy.txt pins no toolchain"),
+        ("gate tilelang-0.1.9 tilelang-0.1.10 --with .", "is no project"),
+        ("gate tilelang-0.1.9 tilelang-0.1.10 --with a=1", "not a requirement"),
+        ("gate tilelang-0.1.9 tilelang-0.1.10 -- absent", "no such test file"),
+        ("gate tilelang-0.1.9 newer.jsonl", "upgrade kernelgate"),
+        ("gate tilelang-0.1.9 newer.jsonl --json newer.jsonl", "would overwrite"),
+        ("bisect tilelang-0.1.9 cutlass-dsl-4.7", "differ in their version alone"),
+        ("repro absent.jsonl a --output out", "cannot read absent.jsonl"),
+        ("known numpy.txt", "pins no toolchain"),
+        ("known tilelang", "not an env name"),
+        ("report empty --output out", "holds no .jsonl"),
         ("run cutlass", "not an env name"),
         ("run cutlass-dsl-new", "not a version"),
         ("run cutlass-dsl-4.7-cu14", "unknown factor 'cu14'"),
@@ -19,6 +33,9 @@ import pytest
 )
 def test_bad_input_gets_one_line_and_exit_2(project, args, message):
     project.write(test_a="def test_a(): pass\n")
+    (project.root / "empty").mkdir()
+    (project.root / "numpy.txt").write_text("numpy==2")
+    (project.root / "newer.jsonl").write_text('{"type": "run", "format": 2}\n')
     done = project.run("kernelgate", *args.split())
     assert done.returncode == 2
     (line,) = done.stdout.splitlines()
@@ -28,7 +45,8 @@ def test_bad_input_gets_one_line_and_exit_2(project, args, message):
 def test_gate_and_report_need_no_heavy_import(project):
     project.write(
         probe="""
-        import sys, kernelgate.cli, kernelgate.gate.text, kernelgate.report
+        import sys, kernelgate.cli, kernelgate.commands.gate, kernelgate.report
+        from kernelgate.gate import bisection, data, junit, markdown
         print(sorted({"torch", "cutlass", "pytest"} & set(sys.modules)))
         """
     )

@@ -1,0 +1,95 @@
+"""When an earlier record may stand for a run."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from kernelgate import machine
+from kernelgate.envs import reuse, sources
+from support.records import case, record, save
+from support.sources import commit
+
+FILES = (
+    *("conftest.py", "repo/.gitignore", "repo/lib/kernel.py", "repo/ignored/kernel.so"),
+    *("repo/sub/tests/test_a.py", "repo/sub/out/a.jsonl", "repo/sub/.venv/pyvenv.cfg"),
+    *(
+        "repo/sub/__pycache__/a.pyc",
+        "linked/data",
+        "imported/a.py",
+        "other/test_b.py",
+        "other/a.py",
+    ),
+    *("site/a-1.dist-info/RECORD", "package/cli.py", "unrelated/a.py"),
+)
+
+
+@pytest.fixture
+def fingerprint(tmp_path, monkeypatch):
+    for name in FILES:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("ignored")
+    (tmp_path / "repo/link").symlink_to(tmp_path / "linked")
+    (tmp_path / "repo/loop").symlink_to(tmp_path / "repo")
+    commit(tmp_path / "repo")
+    monkeypatch.chdir(tmp_path / "repo/sub")
+    monkeypatch.setattr(reuse, "PACKAGE", tmp_path / "package")
+    monkeypatch.setattr(reuse.toolkit, "installed", lambda: iter(()))
+
+    def fingerprint(*args, env="recipe", **variables):
+        args = ["tests/test_a.py::test_a", "../../other/test_b.py", *args]
+        variables["PYTHONPATH"] = str(tmp_path / "imported")
+        without = {Path("out").resolve()}
+        return reuse.fingerprint(env, [tmp_path / "site"], args, variables, without, built_in=False)
+
+    return fingerprint
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_an_edit_counts_wherever_a_test_could_see_it(fingerprint, tmp_path, name):
+    before = fingerprint()
+    (tmp_path / name).write_text("IGNORED")
+    unseen = any(part in name for part in ("/out/", ".venv", "__pycache__", "unrelated"))
+    assert (fingerprint() == before) is unseen
+
+
+def test_so_do_the_arguments_the_variables_the_env_and_the_gpu(fingerprint, monkeypatch):
+    seen = [fingerprint(), fingerprint("-k", "a"), fingerprint(FAST="1"), fingerprint(env="new")]
+    assert fingerprint(SHLVL="2", GITHUB_RUN_ID="7") == seen[0]
+    for model, driver in (("H100", "580"), ("H200", "580"), ("H200", "590")):
+        monkeypatch.setattr(machine, "find_device", lambda m=model: machine.Device(m, "sm_90a"))
+        monkeypatch.setattr(machine, "driver_version", lambda d=driver: d)
+        seen.append(fingerprint())
+    assert len(set(seen) - {None}) == 7
+
+
+def test_there_is_none_where_it_cannot_be_told(fingerprint, monkeypatch):
+    assert fingerprint("--lf") is None
+    monkeypatch.setattr(reuse, "MAX_FILES", 3)
+    assert fingerprint() is None
+
+
+@pytest.mark.parametrize("outcome", ["wrong", "machine-error", "not-run", "flaky"])
+def test_only_a_conclusive_record_is_kept(tmp_path, outcome):
+    memory = reuse.Memory(tmp_path / "kept", recall=True)
+    memory.keep("key", save(record(case("t.py::a", outcome)), tmp_path / "a.jsonl"))
+    assert memory.fetch("key", tmp_path / "b.jsonl") is (outcome == "wrong")
+    assert not replace(memory, recall=False).fetch("key", tmp_path / "b.jsonl")
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_a_project_is_built_without_the_output_of_earlier_builds(tmp_path, in_git):
+    for name in (
+        "setup.py",
+        "build/stale.o",
+        "src/a.egg-info/SOURCES.txt",
+        ".gitignore",
+        "env/pyvenv.cfg",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("build\n*.egg-info")
+    if in_git:
+        commit(tmp_path)
+    (tmp_path / "src/new.py").touch()
+    names = {file.name for file in sources.source_files(tmp_path, without=[tmp_path])}
+    assert names == {"setup.py", ".gitignore", "new.py"}
