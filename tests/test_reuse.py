@@ -1,4 +1,4 @@
-"""When an earlier record may stand for a run."""
+"""The user's files: when an earlier record may stand for a run, and what a build is given."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,8 +7,10 @@ import pytest
 
 from kernelgate import machine
 from kernelgate.envs import reuse, sources
+from kernelgate.envs.projects import Project
+from kernelgate.pins.model import Need
 from support.records import case, record, save
-from support.sources import commit
+from support.sources import commit, git, write_project
 
 FILES = (
     *("conftest.py", "repo/.gitignore", "repo/lib/kernel.py", "repo/ignored/kernel.so"),
@@ -93,3 +95,18 @@ def test_a_project_is_built_without_the_output_of_earlier_builds(tmp_path, in_gi
     (tmp_path / "src/new.py").touch()
     names = {file.name for file in sources.source_files(tmp_path, without=[tmp_path])}
     assert names == {"setup.py", ".gitignore", "new.py"}
+
+
+def test_a_copy_has_the_whole_checkout_and_a_history_of_its_own(tmp_path):
+    write_project(tmp_path / "repo/python", "mine", "1", {"mine.py": ""})
+    (tmp_path / "repo/kernel.cu").write_text("committed")
+    (tmp_path / "repo/python/link.cu").symlink_to("../kernel.cu")
+    commit(tmp_path / "repo")
+    git(tmp_path / "repo", "tag", "v1")
+    (tmp_path / "repo/kernel.cu").write_text("edited")
+    copy = Project.of(Need(None, folder=tmp_path / "repo/python"), ()).copy(tmp_path / "scratch")
+    assert (copy / "link.cu").read_text() == "edited"
+    assert git(copy, "describe", "--tags", "--dirty") == "v1-dirty\n"
+    assert git(copy, "status", "--short") == " M ../kernel.cu\n"
+    git(copy, "tag", "--delete", "v1")
+    assert git(tmp_path / "repo", "tag") == "v1\n"

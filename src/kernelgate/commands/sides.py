@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from kernelgate.commands.gate import SIDES, Request
 from kernelgate.commands.running import check_usage, run_and_read, select
 from kernelgate.envs.run import Settings, file_name
@@ -22,7 +20,7 @@ from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
 from kernelgate.gate.packages import moved_packages
 from kernelgate.outcomes import Outcome
-from kernelgate.pins.files import File
+from kernelgate.pins.pyproject import project_name
 from kernelgate.records import Record
 from kernelgate.toolchains import TOOLCHAINS
 
@@ -103,12 +101,10 @@ def _bumps_without_effect(sides: Sequence[Side], old: Record, new: Record) -> It
 
 def _on_the_project(record: Record) -> list[str]:
     """Where the project in this folder was not installed, and that may not be what was meant."""
-    try:
-        name = str(File(Path("pyproject.toml")).toml()["project"]["name"])
-    except (InputError, KeyError, TypeError):
+    if not (name := project_name(Path())):
         return []
     advice = "`--with .` installs the one in this folder"
-    if canonicalize_name(name) in record.run.packages.keys() - (record.run.origins or {}).keys():
+    if name in record.run.packages.keys() - (record.run.origins or {}).keys():
         return [f"{name} is lent by this machine's Python, and may be stale; {advice}"]
     failing = (case for case in record.cases if case.outcome is Outcome.IMPORT_ERROR)
     if not record.broken and any("No module named" in case.message for case in failing):

@@ -1,6 +1,7 @@
 """Builds a pinned env, or finds it built."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -175,10 +176,8 @@ class _Build:
             return built
         discard_manifest(self._env.prefix)
         required = self._install_projects(built.toolchain)
-        if (
-            built.required != _digest(required)
-            or not self._installed.keys() <= built.origins.keys()
-        ):
+        renamed = self._installed.keys() - built.origins.keys()
+        if renamed or built.required != _digest(required):
             self._installed.clear()
             return None
         origins = {**built.origins, **{name: each.origin for name, each in self._installed.items()}}
@@ -223,13 +222,21 @@ class _Build:
     def _install(self, *arguments: str) -> None:
         limits = f"--constraint={self._env.prefix / 'constraints.txt'}"
         found = pip.install_listing(self._env.python, *arguments, limits, *self.order.options)
-        self._installed |= {each.name: each for each in found}
+        for each in found:
+            if _is_project(self._installed.get(each.name, each).origin):
+                message = (
+                    f"the pins replace the project {each.name} with its release {each.version}"
+                )
+                raise pip.Conflict(Outcome.IMPORT_ERROR, message)
+            self._installed[each.name] = each
         check_hashes(self.order.needs, self._installed)
 
     def _install_projects(self, pinned: Identity) -> list[str]:
         """Without their dependencies. Return those that the pins under test leave open."""
         env, options = self._env, self.order.options
-        variables = {**self._environment, **self._toolchain.site_environment(env.site, pinned)}
+        variables = {**os.environ, **self._environment}
+        variables |= self._toolchain.site_environment(env.site, pinned)
+        variables["PATH"] = os.pathsep.join([str(env.python.parent), *os.get_exec_path(variables)])
         origins = {}
         for project in self._projects:
             self._say(f"installing the project in {project.folder.name}")
@@ -246,7 +253,7 @@ class _Build:
 
     def _project_needs(self, origins: Mapping[str, Origin]) -> list[tuple[str, Need]]:
         extras = [extra for project in self._projects for extra in project.extras]
-        names = [name for name, origin in origins.items() if origin.hash.startswith("sources:")]
+        names = [name for name, origin in origins.items() if _is_project(origin)]
         site, markers = self._env.site, self._host.markers
         return [
             (n, need) for n in names for need in projects.requirements(site, n, extras, markers)
@@ -290,6 +297,10 @@ def _lay_out(env: Env, hidden: Sequence[str], host: Host) -> None:
     # Paths from a .pth file come after the env's own packages, so the pins win.
     (env.site / "zz-kernelgate-machine.pth").write_text("".join(f"{m}\n" for m in mirrors))
     (env.site / PACKAGE.name).symlink_to(PACKAGE)
+
+
+def _is_project(origin: Origin) -> bool:
+    return origin.hash.startswith(projects.SOURCES)
 
 
 def _digest(*ingredients: object) -> str:

@@ -15,6 +15,7 @@ from kernelgate.envs.spec import Spec
 from kernelgate.outcomes import Outcome
 from kernelgate.pins import urls
 from kernelgate.pins.model import Need
+from kernelgate.pins.pyproject import project_name
 from kernelgate.provenance import installed_packages
 from kernelgate.toolchains import TOOLCHAINS
 
@@ -61,7 +62,12 @@ class Order:
 
 def place_order(spec: Spec, host: Host) -> Order:
     lent = installed_packages(list(host.sites))
-    needs, notes = without_runner_conflicts(n for n in spec.pins.needs if not n.folder)
+    projects = tuple(need for need in spec.pins.needs if need.folder)
+    # `pip freeze` lists the project itself, and its sources take the place of that release.
+    own = {project_name(need.folder) for need in projects if need.folder}
+    own -= {None, spec.toolchain.distribution}
+    packages = (need for need in spec.pins.needs if not need.folder and need.name not in own)
+    needs, notes = without_runner_conflicts(packages)
 
     def is_lent_amiss(need: Need) -> bool:
         return need.name in lent and (bool(need.url) or not need.admits(lent[str(need.name)]))
@@ -88,7 +94,7 @@ def place_order(spec: Spec, host: Host) -> Order:
     hidden += [each.name for each in current if each.origin.direct]
     return Order(
         tuple(needs),
-        tuple(need for need in spec.pins.needs if need.folder),
+        projects,
         spec.pins.options,
         tuple(dict.fromkeys(hidden)),
         tuple(sorted(current, key=lambda each: each.name)),

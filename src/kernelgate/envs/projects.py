@@ -1,5 +1,6 @@
 """Installs the user's own projects, so that they neither go stale nor move a pin under test."""
 
+import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,9 @@ from kernelgate.pins import urls
 from kernelgate.pins.model import Markers, Need, merged
 from kernelgate.pins.needs import parse_need
 from kernelgate.records.model import Origin
+
+#: The start of the hash of a project's origin.
+SOURCES = "sources:"
 
 
 @dataclass(frozen=True)
@@ -33,31 +37,40 @@ class Project:
         files = tuple(sources.source_files(root, without))
         return cls(need.folder, need.extras, root, files, sources.digest(files, root))
 
+    def copy(self, scratch: Path) -> Path:
+        """Return the project's folder in the copy."""
+        top = scratch / "tree" / self.root.name
+        top.parent.mkdir(parents=True)
+        # For a version that is taken from git. A clone, since a build may run any git command.
+        has_history = sources.repository_of(self.root) == self.root
+        if has_history:
+            options = ("--shared", "--no-checkout", f"--separate-git-dir={scratch / 'history'}")
+            sources.git(scratch, "clone", *options, str(self.root), str(top))
+        for file in self.files:
+            copy = top / file.relative_to(self.root)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if file.is_symlink():
+                target = file.resolve()
+                inside = target.is_relative_to(self.root)
+                copy.symlink_to(os.path.relpath(target, file.parent) if inside else target)
+            elif file.is_file():
+                shutil.copy(file, copy)
+        if has_history and (top / ".git").exists():
+            sources.git(top, "--git-dir=.git", "reset")
+        return top / self.folder.relative_to(self.root)
+
 
 def install(
     project: Project, python: Path, scratch: Path, environment: Mapping[str, str], *options: str
 ) -> pip.Installed:
     """From a copy: in the user's own folder, a build would reuse the other side's objects."""
     shutil.rmtree(scratch, ignore_errors=True)
-    top = scratch / project.root.name
     try:
-        for file in project.files:
-            copy = top / file.relative_to(project.root)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            if file.is_symlink():
-                target = file.resolve()
-                inside = target.is_relative_to(project.root)
-                copy.symlink_to(top / target.relative_to(project.root) if inside else target)
-            elif file.is_file():
-                shutil.copy(file, copy)
-        if (history := project.root / ".git").exists() and not (top / ".git").exists():
-            (top / ".git").symlink_to(history)  # For a version that is taken from git.
-        folder = top / project.folder.relative_to(project.root)
-        arguments = ("--no-deps", "--force-reinstall", *options, str(folder))
+        arguments = ("--no-deps", "--force-reinstall", *options, str(project.copy(scratch)))
         (installed,) = pip.install_listing(python, *arguments, environment=environment)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    return replace(installed, origin=Origin(f"sources:{project.digest}", direct=True))
+    return replace(installed, origin=Origin(SOURCES + project.digest, direct=True))
 
 
 def requirements(site: Path, name: str, extras: Sequence[str], markers: Markers) -> list[Need]:

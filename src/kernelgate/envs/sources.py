@@ -18,8 +18,8 @@ _BUILD_OUTPUT = ("build", "dist")
 
 def repository_of(folder: Path) -> Path | None:
     """The top of the git checkout that the folder is a part of, unless git ignores it."""
-    top = _git(folder, "rev-parse", "--show-toplevel")
-    ignored = top is not None and _git(folder, "check-ignore", str(folder)) is not None
+    top = git(folder, "rev-parse", "--show-toplevel")
+    ignored = top is not None and git(folder, "check-ignore", str(folder)) is not None
     return Path(top.rstrip("\n")).resolve() if top and not ignored else None
 
 
@@ -38,7 +38,7 @@ def every_file(root: Path, without: Collection[Path] = ()) -> Iterator[Path]:
 
 def source_files(root: Path, without: Collection[Path] = ()) -> Iterator[Path]:
     """What a build starts from, without the output of earlier builds."""
-    listed = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if listed is None or repository_of(root) != root:
         outputs = [*(root / name for name in _BUILD_OUTPUT), *root.glob("**/*.egg-info")]
         yield from every_file(root, [*without, *outputs])
@@ -82,7 +82,8 @@ def _content(file: Path) -> bytes:
         return b""
 
 
-def _git(folder: Path, *arguments: str) -> str | None:
+def git(folder: Path, *arguments: str) -> str | None:
+    """What it prints; None where it fails or is not installed."""
     try:
         done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True)
     except OSError:

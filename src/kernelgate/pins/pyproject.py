@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
+from kernelgate.errors import InputError
 from kernelgate.pins import groups
 from kernelgate.pins.files import File
 from kernelgate.pins.model import Markers, Need, Pins
@@ -43,6 +45,14 @@ def read_pyproject(file: File, markers: Markers, asked: Sequence[str]) -> Pins:
     limits = (replace(n, constraint=True) for n in expand(uv.get("constraint-dependencies", [])))
     pins += Pins(tuple(limits))
     return _with_sources(pins, uv, file, markers)
+
+
+def project_name(folder: Path) -> str | None:
+    """Where its pyproject.toml states one."""
+    try:
+        return canonicalize_name(File(folder / "pyproject.toml").toml()["project"]["name"])
+    except (InputError, KeyError, TypeError, AttributeError):
+        return None
 
 
 def _by_name(table: Mapping[str, Any]) -> dict[str, Any]:
