@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import socket
 import zipfile
 
@@ -100,6 +101,14 @@ def test_a_bump_that_changes_nothing_is_not_an_upgrade(project, gate):
     done = gate("old.txt", "new.txt")
     assert done.returncode == 3
     assert "both have 4.8.0, so that bump was not tested" in done.stdout
+
+
+def test_a_series_that_cannot_be_looked_up_is_not_answered_by_an_old_env(wheelhouse, gate):
+    done = gate("cutlass-dsl-4.8", "cutlass-dsl-4.8")
+    assert (done.returncode, "nothing was upgraded" in done.stdout) == (0, True)
+    shutil.rmtree(wheelhouse.folder)
+    done = gate("reports/local/cutlass-dsl-4.8.baseline.jsonl", "cutlass-dsl-4.8")
+    assert (done.returncode, "could not be looked up" in done.stdout) == (3, True)
 
 
 def test_a_pinned_torch_is_never_the_machines(project, wheelhouse, gate):

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import jinja2
 from packaging.version import InvalidVersion, Version
 
 from kernelgate.commands.known import recorded
@@ -17,7 +16,7 @@ from kernelgate.commands.rerun import Rerun, pins_text, rerun, without_machine
 from kernelgate.envs.run import Settings
 from kernelgate.errors import InputError
 from kernelgate.known_issues import KnownIssue, explain
-from kernelgate.markdown import markdown_code, markdown_text
+from kernelgate.markdown import markdown_template
 from kernelgate.outcomes import EVIDENCE, FAILURES, LOUD, Outcome
 from kernelgate.records import ROOT, Case, Record, read_record
 from kernelgate.records.reader import records_in
@@ -172,17 +171,8 @@ def _test_module(case: Case) -> Path | None:
 
 
 def _report(sides: list[_Side], message: str, issue: KnownIssue | None, module: Path | None) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        finalize=markdown_text,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["code"] = markdown_code
     context = {"sides": sides, "bad": sides[0], "good": next(iter(sides[1:]), None)}
-    template = environment.get_template("report.md")
+    template = markdown_template(Path(__file__).with_name("templates") / "report.md")
     return template.render(context, message=message, issue=issue, module=module)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kernelgate.commands.gate import SIDES, Request
 from kernelgate.commands.running import check_usage, run_and_read, select
+from kernelgate.envs.manifest import STALE
 from kernelgate.envs.run import Settings, file_name
 from kernelgate.envs.sides import (
     Reading,
@@ -58,6 +59,8 @@ def run_sides(
                 notes.append(f"the baseline is reused from {record.run.started[:19]} UTC")
         records.append(record)
     doubts = list(_bumps_without_effect(list(sides.values()), *records))
+    if not given[1] and STALE in records[1].run.notes:
+        doubts.append(f"the newest {records[1].run.env} could not be looked up")
     if _are_alike(*records) and not doubts:
         notes.append("both sides have the same packages, so nothing was upgraded")
     if not (selection.built_in or any(need.folder for need in specs[to_run[-1]].pins.needs)):

@@ -14,6 +14,7 @@ from kernelgate.envs import pip, projects
 from kernelgate.envs.failure import EnvFailure
 from kernelgate.envs.host import Host
 from kernelgate.envs.manifest import (
+    STALE,
     Absence,
     Manifest,
     aside_folder,
@@ -89,7 +90,7 @@ def provide(
     """
     spec = Spec.of(name)
     built = None if recreate or not env.python.exists() else read_manifest(env.prefix)
-    version = _resolve(spec.name, host, built, say) if spec.name else None
+    version, stale = _resolve(spec.name, host, built, say) if spec.name else (None, False)
     build = _Build(env, spec, version, host, say, environment or {}, outputs)
     lent = [sorted(info.name for info in Path(site).glob("*.dist-info")) for site in host.sites]
     source = spec.name and spec.name.source
@@ -100,7 +101,7 @@ def provide(
         manifest = build.refresh(built)
     manifest = manifest or build.anew(recipe, companions, libraries)
     # Two pins files with the same content share an env.
-    notes = tuple(dict.fromkeys([*build.order.notes, *build.overruled(manifest)]))
+    notes = tuple(dict.fromkeys([*build.order.notes, *build.overruled(manifest), *[STALE] * stale]))
     manifest = replace(manifest, env=spec.label, arguments=spec.arguments, notes=notes)
     write_manifest(env.prefix, manifest)
     return manifest
@@ -275,17 +276,20 @@ class _Build:
 
 def _resolve(
     name: EnvName, host: Host, built: Manifest | None, say: Callable[[str], None]
-) -> Version:
-    """A series is looked up on every run: a stale patch release would answer for the new one."""
+) -> tuple[Version, bool]:
+    """A series is looked up on every run: a stale patch release would answer for the new one.
+
+    The flag says that this could not be done.
+    """
     if not name.is_series:
-        return name.version
+        return name.version, False
     try:
-        return pip.newest(host.python, name.requirement)
+        return pip.newest(host.python, name.requirement), False
     except EnvFailure as failure:
         if built is None or failure.outcome is not Outcome.MACHINE_ERROR:
             raise
     say(f"cannot ask for a newer release, so {built.toolchain} stays")
-    return Version(built.toolchain.version)
+    return Version(built.toolchain.version), True
 
 
 def _lay_out(env: Env, hidden: Sequence[str], host: Host) -> None:

@@ -12,6 +12,8 @@ from kernelgate.records.model import Origin
 
 _FILE = "kernelgate-env.json"
 
+STALE = "the index is out of reach, so this may not be the newest release of its series"
+
 
 @dataclass(frozen=True)
 class Absence:

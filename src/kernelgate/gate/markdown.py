@@ -1,18 +1,21 @@
 """A comparison as Markdown, for a job summary or a comment on a pull request."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-import jinja2
+from markupsafe import Markup
 
 from kernelgate.gate.summary import summarise
 from kernelgate.gate.verdict import Comparison
 from kernelgate.known_issues import KnownIssue
-from kernelgate.markdown import markdown_code, markdown_text
+from kernelgate.markdown import markdown_code, markdown_template
 from kernelgate.printable import printable
 
 #: GitHub takes 65,536 characters in a comment. The rest is room for the user's own lines.
 MAX_BYTES = 60_000
+
+_TEMPLATE = Path(__file__).with_name("templates") / "verdict.md"
 
 #: The causes of a section, the cases of a cause, and the characters of a text: most detail first.
 _DETAIL = ((50, 20, 400), (20, 5, 300), (8, 3, 200), (3, 2, 120), (1, 1, 40))
@@ -22,25 +25,14 @@ def to_markdown(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> st
     """What does not fit is counted and not named. The verdict and every heading always stay."""
     summary = summarise(comparison, issues)
     for causes, cases, width in _DETAIL:
-        text = _template(width).render(summary=summary, causes=causes, cases=cases)
+        template = markdown_template(_TEMPLATE, functools.partial(_code, width=width))
+        text = template.render(summary=summary, causes=causes, cases=cases)
         if len(text.encode()) <= MAX_BYTES:
             break
     return text
 
 
-def _template(width: int) -> jinja2.Template:
-    def code(text: str) -> str:
-        """In a code span, GitHub makes no link, mention or emoji of anything."""
-        text = printable(text).strip() or "-"
-        return markdown_code(text if len(text) <= width else f"{text[:width]}...")
-
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        finalize=markdown_text,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["code"] = code
-    return environment.get_template("verdict.md")
+def _code(text: str, width: int) -> Markup:
+    """In a code span, GitHub makes no link, mention or emoji of anything."""
+    text = printable(text).strip() or "-"
+    return markdown_code(text if len(text) <= width else f"{text[:width]}...")
