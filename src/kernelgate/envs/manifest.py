@@ -8,8 +8,11 @@ from pathlib import Path
 from kernelgate import schema
 from kernelgate.outcomes import Outcome
 from kernelgate.records import Identity
+from kernelgate.records.model import Origin
 
 _FILE = "kernelgate-env.json"
+
+STALE = "the index is out of reach, so this may not be the newest release of its series"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,13 @@ class Manifest:
     #: A digest of all that the env was built from.
     recipe: str
     absent: Mapping[str, Absence] = field(default_factory=dict)
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    #: What names it to `kernelgate run`, where `env` alone does not.
+    arguments: str | None = None
+    #: A digest of the user's projects in it, and one of what they require.
+    sources: str | None = None
+    required: str | None = None
 
     @property
     def is_complete(self) -> bool:
@@ -44,6 +54,11 @@ def read_manifest(prefix: Path) -> Manifest | None:
         return schema.load(Manifest, json.loads((prefix / _FILE).read_bytes()))
     except (FileNotFoundError, ValueError):  # Not one of ours, or its build was interrupted.
         return None
+
+
+def discard_manifest(prefix: Path) -> None:
+    """Before the env is changed, so that an interrupted change is not taken for a whole one."""
+    (prefix / _FILE).unlink(missing_ok=True)
 
 
 def write_manifest(prefix: Path, manifest: Manifest) -> None:

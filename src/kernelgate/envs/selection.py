@@ -24,10 +24,16 @@ class Selection:
             raise InputError("run the built-in suites and your own tests in separate commands")
         for path in set(paths) - self._inside.keys():
             # Checked before an env is built. After an option it may be that option's value.
-            after_option = self._args[max(self._args.index(path) - 1, 0)].startswith("-")
+            before = self._args[max(self._args.index(path) - 1, 0)]
+            after_option = before.startswith("-") and "=" not in before
             if not after_option and not Path(path.partition("::")[0]).exists():
                 raise InputError(f"no such test file or folder: {path}")
         self.built_in = bool(self._inside) or not paths
+
+    @property
+    def args(self) -> list[str]:
+        """As the user gave them."""
+        return list(self._args)
 
     def pytest_args(self, toolchain: Toolchain, package: Path, cache: Path) -> list[str]:
         """`package` is kernelgate's folder as the env sees it, which gives the ids their root."""
