@@ -1,0 +1,123 @@
+"""A pytest plugin that keeps only the mutants and their twins, and runs each in every way.
+
+The controller and the workers load it too, so torch is imported only in the fixtures.
+"""
+
+import json
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from benchmarks.catch_rate.inventory import USUAL, suite_of
+from benchmarks.catch_rate.ways import Way
+from kernelgate import schema
+from kernelgate.machine import CPU
+from kernelgate.marks import MUTANT_PARAMETER, same_kernel
+from kernelgate.outcomes import Outcome
+from kernelgate.runner import options
+
+if TYPE_CHECKING:
+    from kernelgate.testing import Gpu
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--errors", type=Path, help="append each plain case's errors to this file")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if MUTANT_PARAMETER in metafunc.fixturenames:
+        is_usual = metafunc.definition.path.parent == USUAL
+        ways = (Way.RANDN, Way.INTEGERS) if is_usual else (Way.OURS, Way.PLAIN)
+        metafunc.parametrize("way", ways, ids=[f"way={way}" for way in ways])
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    on_cpu = config.option.kernelgate_arch == CPU
+    planted = [item for item in items if MUTANT_PARAMETER in _parameters(item)]
+    own = [item for item in planted if item.path.parent != USUAL and _is_for_cpu(item) == on_cpu]
+    names = set(map(_name, own))
+    usual = [item for item in planted if item.path.parent == USUAL and _name(item) in names]
+    # A twin is of no use without a mutant.
+    tests = {_test(item) for item in usual if _parameters(item)[MUTANT_PARAMETER]}
+    usual = [item for item in usual if _test(item) in tests]
+    # Hangs start first, each on a worker of its own. Then our way fills the caches for the rest.
+    items[:] = sorted(own + usual, key=_turn)
+    for item in items:
+        item.add_marker(same_kernel(*_parameters(item)), append=False)
+
+
+@pytest.fixture
+def gpu(
+    gpu: "Gpu", way: Way, request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
+) -> Iterator["Gpu"]:
+    import torch
+
+    from benchmarks.catch_rate.measuring import Meter
+    from benchmarks.catch_rate.plain import PlainGpu
+
+    # The seed that the case has in its suite, so that both of its ways get those inputs.
+    case = re.sub(rf"{MUTANT_PARAMETER}=\w+|-way=\w+", "", request.node.nodeid)
+    seed = zlib.crc32(f"{request.config.option.kernelgate_seed} {case}".encode())
+    torch.default_generator.manual_seed(seed)
+    if way is Way.OURS:
+        yield gpu
+        return
+    meter = Meter()
+    for name in ("assert_exact", "assert_close"):
+        _replace_in_cases(monkeypatch, name, getattr(meter, name))
+    request.node.stash[options.GPU] = plain = PlainGpu(gpu.target)
+    yield plain
+    line = json.dumps({"id": request.node.nodeid, "errors": schema.dump(meter.errors)})
+    with request.config.option.errors.open("a") as file:
+        file.write(f"{line}\n")
+
+
+@pytest.fixture
+def draw(way: Way) -> Callable[..., Any]:
+    """Gives a usual case its values."""
+    from kernelgate.testing import inputs
+
+    return inputs.small_integers if way is Way.INTEGERS else inputs.normal
+
+
+def _replace_in_cases(monkeypatch: pytest.MonkeyPatch, name: str, stand_in: object) -> None:
+    """Each module has imported the assertion under its own name."""
+    from kernelgate import testing
+    from kernelgate.checks import compare
+
+    original = getattr(compare, name)
+    for module in list(sys.modules.values()):
+        if getattr(module, "__dict__", {}).get(name) is original and module not in (
+            testing,
+            compare,
+        ):
+            monkeypatch.setattr(module, name, stand_in)
+
+
+def _parameters(item: pytest.Item) -> dict[str, Any]:
+    return dict(item.callspec.params) if hasattr(item, "callspec") else {}
+
+
+def _name(item: pytest.Item) -> tuple[str, str | None]:
+    return suite_of(item.path), _parameters(item)[MUTANT_PARAMETER]
+
+
+def _test(item: pytest.Item) -> str:
+    return item.nodeid.partition("[")[0]
+
+
+def _is_for_cpu(item: pytest.Item) -> bool:
+    mark = item.get_closest_marker("kernelgate_arch")
+    return mark is not None and mark.args[0] == CPU
+
+
+def _turn(item: pytest.Item) -> tuple[bool, int]:
+    mark = item.get_closest_marker("kernelgate_mutant")
+    hangs = mark is not None and mark.args[0] == Outcome.HANG
+    return not hangs, list(Way).index(_parameters(item)["way"])

@@ -1,0 +1,72 @@
+"""Who caught which mutant."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from benchmarks.catch_rate.inventory import Planted
+from benchmarks.catch_rate.results import Trial
+from benchmarks.catch_rate.rules import Rule
+from benchmarks.catch_rate.ways import Way
+from kernelgate.outcomes import RED, SEVERE, Outcome
+
+#: What anybody would notice, even once: these count as a catch for every rule.
+NOTICED = SEVERE | {Outcome.ERROR, Outcome.FLAKY}
+
+
+@dataclass(frozen=True)
+class Score:
+    """Of one way of checking, on one kind of input."""
+
+    caught: frozenset[Planted]
+    twins: int
+    #: Twins that it rejects.
+    false_alarms: int
+
+
+def score_ours(trials: Iterable[Trial]) -> Score:
+    """A mutant must give the outcome that it declares, in every one of its cases."""
+    own = [trial for trial in trials if trial.way is Way.OURS]
+    escaped = {trial.planted for trial in own if not _ends_as_declared(trial)}
+    twins = {trial.twin.id: trial.twin.outcome in RED for trial in own}
+    caught = frozenset(trial.planted for trial in own) - escaped
+    return Score(caught, len(twins), sum(twins.values()))
+
+
+def score_rule(trials: Iterable[Trial], rule: Rule, way: Way) -> Score:
+    """One catch in any of a mutant's cases is enough."""
+    own = [trial for trial in trials if trial.way is way and not _doubt(trial)]
+    twins = {t.twin.id: not all(rule.accepts(e, e) for e in t.twin_errors) for t in own}
+    caught = frozenset(trial.planted for trial in own if _catches(rule, trial))
+    return Score(caught, len(twins), sum(twins.values()))
+
+
+def gaps(trials: Collection[Trial], planted: Iterable[Planted]) -> Iterator[str]:
+    """Whatever keeps the table from being a fair count."""
+    tried = {(trial.planted, trial.way) for trial in trials}
+    for each in sorted(planted):
+        if missing := [way for way in Way if (each, way) not in tried]:
+            yield f"{each} has no case for: {', '.join(missing)}"
+    yield from dict.fromkeys(filter(None, map(_doubt, trials)))
+
+
+def _ends_as_declared(trial: Trial) -> bool:
+    declared = trial.mutant.mutant and trial.mutant.mutant.expects
+    return trial.twin.outcome is Outcome.PASSED and trial.mutant.outcome is declared
+
+
+def _catches(rule: Rule, trial: Trial) -> bool:
+    if trial.mutant.outcome in NOTICED:
+        return True
+    pairs = zip(trial.errors, trial.twin_errors, strict=True)
+    return any(rule.accepts(twin, twin) and not rule.accepts(own, twin) for own, twin in pairs)
+
+
+def _doubt(trial: Trial) -> str | None:
+    for case, sound in ((trial.twin, set()), (trial.mutant, NOTICED)):
+        if case.outcome is not Outcome.PASSED and case.outcome not in sound:
+            return f"{case.id}: {case.outcome.label}. {case.headline}".strip()
+    if trial.way is Way.OURS or trial.mutant.outcome in NOTICED:
+        return None
+    if not trial.errors or len(trial.errors) != len(trial.twin_errors):
+        return f"{trial.mutant.id}: it did not compare the tensors that its twin did"
+    return None

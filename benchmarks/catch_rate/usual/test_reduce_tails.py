@@ -1,0 +1,49 @@
+import torch
+
+from kernelgate.fixtures import reductions
+from kernelgate.suites.reduce_tails.checking import check
+from kernelgate.suites.reduce_tails.grid import MAX, NARROW_SUM, SOFTMAX, SUM, TILE
+from kernelgate.suites.reduce_tails.score_tile import BLOCK, CHANNELS, SCALE, reused_score_tile
+from kernelgate.testing import assert_exact, mutants
+
+
+def whole_tiles(draw, form, count):
+    """Many rows, each of which is another chance to show a fault."""
+    return draw(32 * TILE[0], count * TILE[1], dtype=getattr(torch, form.dtype))
+
+
+@mutants(unmasked="wrong", tail_one_short="wrong", tail_one_long="wrong", skip_last_block="wrong")
+def test_max(gpu, draw, mutant):
+    check(gpu, MAX, whole_tiles(draw, MAX, 4), mutant)
+
+
+@mutants(
+    unmasked="wrong",
+    read_past_end="fault",
+    write_past_end="fault",
+    unwritten_output="wrong",
+    read_unwritten_shared="wrong",
+)
+def test_sum(gpu, draw, mutant):
+    check(gpu, SUM, whole_tiles(draw, SUM, 2), mutant)
+
+
+@mutants(accumulate_in_fp16="wrong")
+def test_long_sum(gpu, draw, mutant):
+    check(gpu, NARROW_SUM, whole_tiles(draw, NARROW_SUM, 16), mutant)
+
+
+@mutants(missing_rescale="wrong")
+def test_softmax(gpu, draw, mutant):
+    check(gpu, SOFTMAX, whole_tiles(draw, SOFTMAX, 4), mutant)
+
+
+@mutants(unmasked_max="wrong", unmasked_sum="wrong")
+def test_attention(gpu, draw, mutant):
+    kernel = gpu.build(reused_score_tile, "float16", gpu.target, mutant)
+    q, k, v = draw(3, 2 * BLOCK, CHANNELS, dtype=torch.float16)
+    out, maxima = gpu.output(*q.shape, dtype=q.dtype), gpu.output(len(q))
+    gpu.launch(kernel, *map(gpu.input, (q, k, v)), out, maxima)
+    scores = SCALE * q.double() @ k.double().T
+    assert_exact(maxima, reductions.reduced("max", scores, 1), "maxima")
+    assert_exact(out, scores.softmax(1) @ v.double(), "out")
