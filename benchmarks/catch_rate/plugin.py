@@ -17,12 +17,15 @@ from benchmarks.catch_rate.inventory import USUAL, suite_of
 from benchmarks.catch_rate.ways import Way
 from kernelgate import schema
 from kernelgate.machine import CPU
-from kernelgate.marks import MUTANT_PARAMETER, same_kernel
+from kernelgate.marks import MUTANT_PARAMETER, deadline, same_kernel
 from kernelgate.outcomes import Outcome
 from kernelgate.runner import options
 
 if TYPE_CHECKING:
     from kernelgate.testing import Gpu
+
+#: A spinning kernel slows every other case. Too short a wait could only give the others a catch.
+PLAIN_HANG_SECONDS = 4
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -33,7 +36,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if MUTANT_PARAMETER in metafunc.fixturenames:
         is_usual = metafunc.definition.path.parent == USUAL
-        ways = (Way.RANDN, Way.INTEGERS) if is_usual else (Way.OURS, Way.PLAIN)
+        # Ours is last, since a caught mutant ends its process.
+        ways = (Way.RANDN, Way.INTEGERS) if is_usual else (Way.PLAIN, Way.OURS)
         metafunc.parametrize("way", ways, ids=[f"way={way}" for way in ways])
 
 
@@ -46,10 +50,15 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     # A twin is of no use without a mutant.
     tests = {_test(item) for item in usual if _parameters(item)[MUTANT_PARAMETER]}
     usual = [item for item in usual if _test(item) in tests]
-    # Hangs start first, each on a worker of its own. Then our way fills the caches for the rest.
-    items[:] = sorted(own + usual, key=_turn)
+    # Hangs start first, on a worker each. Then the suites' cases fill the caches for the rest.
+    items[:] = sorted(own + usual, key=lambda item: not _hangs(item))
     for item in items:
-        item.add_marker(same_kernel(*_parameters(item)), append=False)
+        # A case's two ways share a worker, and so a build.
+        parameters = _parameters(item)
+        apart = [name for name in parameters if name != "way" or _hangs(item)]
+        item.add_marker(same_kernel(*apart), append=False)
+        if _hangs(item) and parameters["way"] is not Way.OURS:
+            item.add_marker(deadline("launch", PLAIN_HANG_SECONDS), append=False)
 
 
 @pytest.fixture
@@ -117,7 +126,6 @@ def _is_for_cpu(item: pytest.Item) -> bool:
     return mark is not None and mark.args[0] == CPU
 
 
-def _turn(item: pytest.Item) -> tuple[bool, int]:
+def _hangs(item: pytest.Item) -> bool:
     mark = item.get_closest_marker("kernelgate_mutant")
-    hangs = mark is not None and mark.args[0] == Outcome.HANG
-    return not hangs, list(Way).index(_parameters(item)["way"])
+    return mark is not None and mark.args[0] == Outcome.HANG
