@@ -7,14 +7,16 @@ from kernelgate.suites.reduce_tails.score_tile import BLOCK, CHANNELS, SCALE, re
 from kernelgate.testing import assert_exact, mutants
 
 
-def whole_tiles(draw, form, count):
-    """Many rows, each of which is another chance to show a fault."""
-    return draw(32 * TILE[0], count * TILE[1], dtype=getattr(torch, form.dtype))
+def check_whole_tiles(gpu, draw, form, steps, mutant):
+    """One wrong row stands out among few, and a rare fault needs many."""
+    for blocks in (1, 32):
+        x = draw(blocks * TILE[0], steps * TILE[1], dtype=getattr(torch, form.dtype))
+        check(gpu, form, x, mutant)
 
 
 @mutants(unmasked="wrong", tail_one_short="wrong", tail_one_long="wrong", skip_last_block="wrong")
 def test_max(gpu, draw, mutant):
-    check(gpu, MAX, whole_tiles(draw, MAX, 4), mutant)
+    check_whole_tiles(gpu, draw, MAX, 4, mutant)
 
 
 @mutants(
@@ -25,17 +27,17 @@ def test_max(gpu, draw, mutant):
     read_unwritten_shared="wrong",
 )
 def test_sum(gpu, draw, mutant):
-    check(gpu, SUM, whole_tiles(draw, SUM, 2), mutant)
+    check_whole_tiles(gpu, draw, SUM, 2, mutant)
 
 
 @mutants(accumulate_in_fp16="wrong")
 def test_long_sum(gpu, draw, mutant):
-    check(gpu, NARROW_SUM, whole_tiles(draw, NARROW_SUM, 16), mutant)
+    check_whole_tiles(gpu, draw, NARROW_SUM, 16, mutant)
 
 
 @mutants(missing_rescale="wrong")
 def test_softmax(gpu, draw, mutant):
-    check(gpu, SOFTMAX, whole_tiles(draw, SOFTMAX, 4), mutant)
+    check_whole_tiles(gpu, draw, SOFTMAX, 4, mutant)
 
 
 @mutants(unmasked_max="wrong", unmasked_sum="wrong")
