@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import cutlass
 import cutlass.cute as cute
-from cutlass import Boolean, Int32
+from cutlass import Boolean, Constexpr, Int32, const_expr
 
-from kernelgate.fixtures.tile_grids import TILE, TileGrid
+from kernelgate.fixtures.tile_grids import TILE, WAVE, TileGrid
 
 #: Batch, head, query block, and whether that is a tile at all.
 Work = tuple[Int32, Int32, Int32, Boolean]
@@ -73,16 +73,24 @@ class VariableLength(Scheduler):
         return max(1, most * grid.heads), 1, 1
 
     def current(self) -> Work:
-        batch, head, query_block = _locate(self.index, self.starts, self.batches, self.heads)
+        batch, head, query_block = _locate(
+            self.index, self.starts, self.batches, self.heads, self.mutant
+        )
         return batch, head, query_block, Boolean(self.first) & (batch < self.batches)
 
 
 @cute.jit
-def _locate(index: Int32, starts: cute.Tensor, batches: Int32, heads: Int32) -> tuple[Int32, ...]:
+def _locate(
+    index: Int32, starts: cute.Tensor, batches: Int32, heads: Int32, mutant: Constexpr
+) -> tuple[Int32, ...]:
     batch, head, query_block = batches, Int32(0), Int32(0)
     rest = index
     for candidate in cutlass.range(batches):
         query_blocks = (starts[candidate + 1] - starts[candidate] + TILE - 1) // TILE
+        if const_expr(mutant == "partial_tile_dropped"):
+            query_blocks = (starts[candidate + 1] - starts[candidate]) // TILE
+        if const_expr(mutant == "empty_sequence_gets_a_tile"):
+            query_blocks = cutlass.max(query_blocks, 1)
         if (rest >= 0) & (rest < query_blocks * heads):
             batch, head, query_block = Int32(candidate), rest // query_blocks, rest % query_blocks
         rest -= query_blocks * heads
@@ -99,11 +107,16 @@ class StaticPersistent(Scheduler):
     def current(self) -> Work:
         per_head = cutlass.max(self.query_blocks, 1)
         row = self.index // per_head
-        valid = self.index < self.batches * self.heads * self.query_blocks
-        return row // self.heads, row % self.heads, self.index % per_head, valid
+        tiles = self.batches * self.heads * self.query_blocks
+        valid = self.index <= tiles if self.mutant == "one_tile_too_many" else self.index < tiles
+        batch, head = row // self.heads, row % self.heads
+        if self.mutant == "batch_and_head_exchanged":
+            batch, head = head, batch
+        return batch, head, self.index % per_head, valid
 
     def advance(self) -> None:
-        self.index += Int32(cute.arch.grid_dim()[0])
+        stride = WAVE if self.mutant == "stride_of_a_full_wave" else cute.arch.grid_dim()[0]
+        self.index += Int32(stride)
 
 
 class NonPersistent(StaticPersistent):

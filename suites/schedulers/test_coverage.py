@@ -2,7 +2,7 @@
 
 import torch
 
-from kernelgate.fixtures.tile_grids import SMALL
+from kernelgate.fixtures.tile_grids import SMALL, TileGrid
 from kernelgate.suites.schedulers.counting import count_visits
 from kernelgate.suites.schedulers.grids import GRIDS, WITH_FLAG
 from kernelgate.suites.schedulers.schedulers import SCHEDULERS
@@ -36,3 +36,15 @@ def test_each_tile_once(gpu, scheduler, carrier, grid):
 def test_flag_survives_rebuild(gpu, scheduler, mutant):
     """The dynamic `if` rebuilds the scheduler between its advance and its next answer."""
     check_visits(gpu, scheduler, "if", SMALL, mutant)
+
+
+@mutants(partial_tile_dropped="wrong", empty_sequence_gets_a_tile="wrong")
+@cases("scheduler", ["varlen"])
+def test_tiles_follow_the_lengths(gpu, scheduler, mutant):
+    check_visits(gpu, scheduler, "while", TileGrid("ragged", (130, 0, 257), heads=2), mutant)
+
+
+@mutants(one_tile_too_many="wrong", batch_and_head_exchanged="wrong", stride_of_a_full_wave="wrong")
+@cases("scheduler", ["persistent"])
+def test_waves_cover_the_grid(gpu, scheduler, mutant):
+    check_visits(gpu, scheduler, "while", SMALL, mutant)

@@ -7,3 +7,13 @@ from kernelgate.testing import mutants
 def test_visits(gpu, mutant):
     """The suite's own grid is of whole tiles, and there are no values to draw."""
     check_visits(gpu, "single", "if", SMALL, mutant)
+
+
+@mutants(partial_tile_dropped="wrong", empty_sequence_gets_a_tile="wrong")
+def test_lengths(gpu, mutant):
+    check_visits(gpu, "varlen", "while", SMALL, mutant)
+
+
+@mutants(one_tile_too_many="wrong", batch_and_head_exchanged="wrong", stride_of_a_full_wave="wrong")
+def test_waves(gpu, mutant):
+    check_visits(gpu, "persistent", "while", SMALL, mutant)

@@ -17,7 +17,7 @@ class CutlassDsl(Toolchain):
     name = "cutlass-dsl"
     distribution = "nvidia-cutlass-dsl"
     factors = ("cu13",)
-    suites = ("flash_attention_4", "schedulers", "language/cute_probes")
+    suites = ("flash_attention_4", "schedulers", "language/cute_probes", "language/surface")
     preload = ("cutlass.cute",)
     # FlashAttention 2's regular `flash_attn` package would hide version 4's namespace package.
     owns = ("nvidia-cutlass*", "flash-attn*", "fa4", "quack-kernels", "apache-tvm-ffi")

@@ -17,7 +17,13 @@ class TileLang(Toolchain):
     name = "tilelang"
     distribution = "tilelang"
     factors = (PLAIN,)
-    suites = ("sparse_mla", "amd_flash_attention", "reduce_tails", "language/tilelang_probes")
+    suites = (
+        "sparse_mla",
+        "amd_flash_attention",
+        "reduce_tails",
+        "language/tilelang_probes",
+        "language/surface",
+    )
     preload = ("tilelang",)
     owns = ("tilelang", "apache-tvm-ffi")
     needs_nvcc = True

@@ -1,0 +1,1 @@
+"""What measures speed and the catch rate. No test is timed."""
