@@ -17,9 +17,17 @@ class TileLang(Toolchain):
     name = "tilelang"
     distribution = "tilelang"
     factors = (PLAIN,)
-    suites = ("sparse_mla", "amd_flash_attention", "reduce_tails", "language/tilelang_probes")
+    suites = (
+        "sparse_mla",
+        "amd_flash_attention",
+        "reduce_tails",
+        "language/tilelang_probes",
+        "language/surface",
+    )
     preload = ("tilelang",)
     owns = ("tilelang", "apache-tvm-ffi")
+    needs_nvcc = True
+    generated = ("device_kernel.cu", "kernel.cu")
 
     def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
         return [[f"{self.distribution}=={version}"]]
