@@ -15,7 +15,7 @@ from support.records import case, record, save
 MODULE = """
     import enum
     import functools
-    import os
+    import inspect
     from pathlib import Path
     from typing import Any
 
@@ -33,7 +33,9 @@ MODULE = """
 
     class Tile(Base):
         def __new__(cls, *args): ...
-        def __init__(self, rows, cols=1): ...
+        @functools.wraps(lambda self, rows, cols=1: None)
+        def __init__(self, *args): ...
+        __init__.__signature__ = inspect.signature(lambda self: None)
         @property
         def size(self): ...
 

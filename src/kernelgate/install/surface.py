@@ -81,7 +81,8 @@ def _signature(value: Any) -> str:
     """As in `(a, /, b=, *, c, **d)`: no annotations, and no defaults, which may hold addresses."""
     # What `inspect` makes of a class depends on its metaclass, and on Python's version.
     if inspect.isclass(value) and inspect.isfunction(constructor := getattr(value, "__init__")):  # noqa: B009
-        value = functools.partial(constructor, None)
+        # The CuTe DSL gives some wrapped constructors an empty `__signature__`, for its docs.
+        value = functools.partial(inspect.unwrap(constructor), None)
     try:
         parameters = inspect.signature(value).parameters.values()
     except Exception:  # It is not callable, or is compiled and has no signature.
