@@ -89,14 +89,20 @@ def test_option_is_obeyed(gpu, probe, pack):
     check(gpu, probe, pack)
 
 
+# A shared buffer anywhere in this pack would move TVM's workspace into dynamic shared memory.
 @same_kernel("pack")
 @packed(
     sweep(warps.warp_reduction, "dtype", ["float32", "float16", "int32", "uint32", "int64"])
     + sweep(warps.thread_allreduce, "dtype, threads", [("float32", 64), ("int16", 8)])
     + sweep(warps.lane_exchange, "dtype", ["float32", "int64"])
-    + sweep(warps.any_and_all, "layout", ["plain", "swizzled"])
 )
 def test_every_lane_counts(gpu, probe, pack):
+    check(gpu, probe, pack)
+
+
+@same_kernel("pack")
+@packed(sweep(warps.any_and_all, "layout", ["plain", "swizzled"]))
+def test_one_value_decides_a_row(gpu, probe, pack):
     check(gpu, probe, pack)
 
 
