@@ -73,8 +73,10 @@ def repro(project):
 
 
 def test_a_record_alone_gives_a_bundle_that_says_what_it_lacks(project, repro):
+    (project.root / "pyproject.toml").write_text("[project]\nname = 'Mine'")
     done = repro("t.py::a")
     assert done.returncode == 0
+    assert '--with . "$@" -- t.py::a' in (project.root / "out/rerun.sh").read_text()
     assert "there are no good pins" in done.stdout
     assert "the case's file is not here" in done.stdout
     assert (project.root / "out/bad.txt").read_text().splitlines()[1:] == [

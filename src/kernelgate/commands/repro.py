@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from kernelgate.commands.known import recorded
-from kernelgate.commands.rerun import Rerun, pins_text, rerun, without_machine
+from kernelgate.commands.rerun import Rerun, had_this_project, pins_text, rerun, without_machine
 from kernelgate.envs.run import Settings
 from kernelgate.errors import InputError
 from kernelgate.known_issues import KnownIssue, explain
@@ -139,8 +139,8 @@ def _script(record: Record, good: Record | None, case: Case) -> str:
     lines = [
         "#!/bin/sh",
         "# Runs the case under the bad pins, or with the argument `good` under the good ones.",
-        "# Start it in the folder that the case's id counts from. Further arguments, such as",
-        "# `--with .`, go to `kernelgate run`.",
+        "# Start it in the folder that the case's id counts from. Arguments after the side,",
+        "# such as `--with REQUIREMENT`, go to `kernelgate run`.",
         "side=${1:-bad}; [ $# -eq 0 ] || shift",
         "case $side in",
     ]
@@ -148,7 +148,8 @@ def _script(record: Record, good: Record | None, case: Case) -> str:
         if each:
             lines.append(f"  {name}) env={_env_word(name, each)} ;;")
     lines += ['  *) echo "this bundle has no side $side" >&2; exit 2 ;;', "esac"]
-    lines.append(f'exec kernelgate run "$env" "$@" -- {shlex.join(words)}')
+    project = " --with ." if had_this_project(run) else ""
+    lines.append(f'exec kernelgate run "$env"{project} "$@" -- {shlex.join(words)}')
     return "\n".join(lines) + "\n"
 
 

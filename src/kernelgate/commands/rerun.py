@@ -9,15 +9,15 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
-from kernelgate.commands.running import run_and_read
+from kernelgate.commands.running import run_and_read, select
 from kernelgate.envs.build import Env
 from kernelgate.envs.manifest import read_manifest
 from kernelgate.envs.names import EnvName
 from kernelgate.envs.run import Settings
-from kernelgate.envs.selection import Selection
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
 from kernelgate.pins.model import Need, Pins
+from kernelgate.pins.pyproject import project_name
 from kernelgate.printable import printable
 from kernelgate.records import ROOT, Case, Record, Run
 from kernelgate.records.scrub import scrub
@@ -49,6 +49,12 @@ def pins_text(run: Run) -> str:
     return "".join(f"{printable(line)}\n" for line in lines)
 
 
+def had_this_project(run: Run) -> bool:
+    """Whether the project in the current folder was installed, as by `--with .`."""
+    origin = (run.origins or {}).get(project_name(Path()) or "")
+    return bool(origin and origin.direct)
+
+
 def without_machine(text: str) -> str:
     """Only lines with a path or a URL are touched, so that the code stays as it was."""
 
@@ -64,7 +70,7 @@ def rerun(record: Record, case: Case, settings: Settings, scratch: Path) -> Reru
         return Rerun(note="there is none where the toolchain does not import")
     run, dump = record.run, scratch / "dump"
     try:
-        selection = Selection([f"--kernelgate-seed={run.seed}", "--maxfail=0", case.id])
+        selection = select([f"--kernelgate-seed={run.seed}", case.id])
     except InputError:
         return Rerun(note="the case's file is not here; run `kernelgate repro` in its project")
     if not (spec := _spec(run, settings, built_in=selection.built_in)):
@@ -123,6 +129,8 @@ def _spec(run: Run, settings: Settings, *, built_in: bool) -> Spec | None:
     version = Version(run.toolchain.version)
     if toolchain.distribution in direct or version.local:
         return None
+    needs = [Need(None, folder=Path.cwd())] if had_this_project(run) else []
     if toolchain.headers_only:
-        return replace(spec, name=EnvName(toolchain, version, factors))
-    return replace(spec, pins=Pins(tuple(need for need in _needs(run) if need.name not in direct)))
+        return replace(spec, name=EnvName(toolchain, version, factors), pins=Pins(tuple(needs)))
+    needs += (need for need in _needs(run) if need.name not in direct)
+    return replace(spec, pins=Pins(tuple(needs)))

@@ -18,7 +18,7 @@ from kernelgate.records import Record, read_record
 
 def select(pytest_args: Sequence[str]) -> Selection:
     """A `-x` in the user's configuration would hide every case behind an old failure."""
-    return Selection(["--maxfail=0", *pytest_args])
+    return Selection(["--maxfail=0", "--tb=short", *pytest_args])
 
 
 def run_and_read(
