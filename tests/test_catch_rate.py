@@ -156,7 +156,7 @@ def test_a_case_with_no_answer_is_no_catch_but_a_gap(unanswered):
 
 def test_every_mutant_of_every_suite_has_a_usual_case():
     own, usual = map(inventory.files_with_mutants, (inventory.SUITES, inventory.USUAL))
-    assert inventory.Planted("reduce_tails", "unmasked") in inventory.declared(own)
+    assert len(inventory.declared(own)) >= 60
     assert inventory.declared(own) == inventory.declared(usual)
 
 
@@ -206,7 +206,9 @@ def test_a_way_that_was_not_run_fails(tmp_path):
     assert "sums/lost has no case for: randn, integers" in result.stderr
 
 
-@pytest.mark.parametrize("args", [["nonsense"], [ENV, "tilelang-0.1.9"], [ENV, "--reuse"]])
+@pytest.mark.parametrize(
+    "args", [["nonsense"], ["triton-3.6"], [ENV, "tilelang-0.1.9"], [ENV, "--reuse"]]
+)
 def test_bad_arguments_are_refused(args, tmp_path):
     result = CliRunner().invoke(app, [*args, f"--results={tmp_path}"])
     assert isinstance(result.exception, InputError)

@@ -57,6 +57,8 @@ def catch_rate(
     names = [parse_env_name(env) for env in envs or (ENVS[:1] if cpu else ENVS)]
     if len({name.toolchain.name for name in names}) < len(names):
         raise InputError("name at most one env of each toolchain")
+    if idle := [str(name) for name in names if not files_of(name.toolchain)]:
+        raise InputError(f"no suite has a mutant for {', '.join(idle)}")
     if not reuse:
         cache = cache or user_cache_path("kernelgate")
         _run(names, Settings(results, cache / "envs", cache, CPU if cpu else None))
@@ -86,7 +88,8 @@ def _report(names: Sequence[EnvName], results: Path) -> list[str]:
     planted = {trial.planted for trial in trials}
     if all(session.record.run.target != CPU for session in sessions):
         own = [file for name in names for file in files_of(name.toolchain)]
-        planted |= declared(files_with_mutants(SUITES) if len(names) == len(TOOLCHAINS) else own)
+        is_whole = len(names) == sum(bool(files_of(each)) for each in TOOLCHAINS.values())
+        planted |= declared(files_with_mutants(SUITES) if is_whole else own)
     problems = [
         f"{session.record.run.env}: {case.id}: {case.outcome}. {case.headline}"
         for session in sessions
