@@ -206,9 +206,7 @@ def test_a_way_that_was_not_run_fails(tmp_path):
     assert "sums/lost has no case for: randn, integers" in result.stderr
 
 
-@pytest.mark.parametrize(
-    "args", [["nonsense"], ["triton-3.6"], [ENV, "tilelang-0.1.9"], [ENV, "--reuse"]]
-)
+@pytest.mark.parametrize("args", [["nonsense"], [ENV, "tilelang-0.1.9"], [ENV, "--reuse"]])
 def test_bad_arguments_are_refused(args, tmp_path):
     result = CliRunner().invoke(app, [*args, f"--results={tmp_path}"])
     assert isinstance(result.exception, InputError)

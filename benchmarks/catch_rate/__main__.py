@@ -27,7 +27,7 @@ from kernelgate.outcomes import RED
 from kernelgate.printable import printable
 from kernelgate.toolchains import TOOLCHAINS
 
-ENVS = ("tilelang-0.1.16", "cutlass-dsl-4.9", "cutlass-4.2")
+ENVS = ("tilelang-0.1.16", "cutlass-dsl-4.9", "cutlass-4.2", "triton-3.6.0")
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
