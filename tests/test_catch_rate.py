@@ -156,7 +156,7 @@ def test_a_case_with_no_answer_is_no_catch_but_a_gap(unanswered):
 
 def test_every_mutant_of_every_suite_has_a_usual_case():
     own, usual = map(inventory.files_with_mutants, (inventory.SUITES, inventory.USUAL))
-    assert inventory.Planted("reduce_tails", "unmasked") in inventory.declared(own)
+    assert len(inventory.declared(own)) >= 60
     assert inventory.declared(own) == inventory.declared(usual)
 
 
