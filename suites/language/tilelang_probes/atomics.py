@@ -6,10 +6,12 @@ import tilelang.language as T
 import torch
 from torch import Tensor
 
+from kernelgate.suites.language.tilelang_probes.folds import fold
 from kernelgate.suites.language.tilelang_probes.probe import Program
 
 BLOCKS, THREADS, ROWS, COLS = 3, 64, 8, 64
 TILE = (ROWS, COLS)
+FOLDS = {"add": "sum", "max": "max", "min": "min"}
 WIDTHS = {"x2": 2, "x4": 4}
 
 
@@ -57,8 +59,7 @@ def combined(op: str, dtype: str, form: str, source: str | None = None) -> Progr
         if form == "paired":
             x = torch.cat([x[..., 0::2], x[..., 1::2]])
         window = y[:, shift : shift + x.shape[2]]
-        fold = {"add": torch.sum, "max": torch.amax, "min": torch.amin}[op]
-        window[:] = fold(torch.cat([x, window[None]]), 0)
+        window[:] = fold(FOLDS[op], torch.cat([x, window[None]]), 0)
         return {"y": y}
 
     return Program(main, reference)
@@ -77,8 +78,7 @@ def previous_value(op: str, dtype: str) -> Program:
             me = T.get_thread_binding()
             old[me] = atomic(y[me], x[me], return_prev=True)
 
-    after = {"add": torch.add, "max": torch.maximum, "min": torch.minimum}[op]
-    return Program(main, lambda x, y: {"y": after(x, y), "old": y})
+    return Program(main, lambda x, y: {"y": fold(FOLDS[op], torch.stack([x, y]), 0), "old": y})
 
 
 def histogram(dtype: str) -> Program:

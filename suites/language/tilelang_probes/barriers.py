@@ -22,7 +22,7 @@ def pause(late: Any) -> None:
 
 
 def exchange(guard: str, loop: str) -> Program:
-    """Each thread writes a slot and reads its mirror's. The first warp is late for both."""
+    """Each thread writes a slot and reads its mirror's. The first warp writes late."""
     low, high = SPANS.get(guard, (0, THREADS))
     trips = 1 if loop == "none" else TRIPS
 
@@ -77,6 +77,44 @@ def exchange(guard: str, loop: str) -> Program:
         return {"y": y}
 
     return Program(main, reference, lambda: {"count": trips})
+
+
+def late_reader(loop: str) -> Program:
+    """The first warp is still reading one trip's row when the others could write the next.
+
+    A barrier goes right before the first read, so only a second read can be made late.
+    """
+
+    @T.macro
+    def trip(x: Any, y: Any, row: Any, me: Any, k: Any) -> None:
+        row[me] = x[k, me]
+        y[k, 0, me] = row[THREADS - 1 - me]
+        pause(me < 32)
+        y[k, 1, me] = row[(me + THREADS // 2) % THREADS]
+
+    @T.prim_func
+    def main(
+        x: T.Tensor((TRIPS, THREADS), "int32"),
+        y: T.Tensor((TRIPS, 2, THREADS), "int32"),
+        count: T.int32,
+    ) -> None:
+        with T.Kernel(1, threads=THREADS):
+            row = T.alloc_shared((THREADS,), "int32")
+            me = T.get_thread_binding()
+            if loop == "while":
+                done = T.alloc_var("int32", init=0)
+                while done < count:
+                    trip(x, y, row, me, done)
+                    done += 1
+            else:
+                for k in T.serial(count):
+                    trip(x, y, row, me, k)
+
+    return Program(
+        main,
+        lambda x: {"y": torch.stack([x.flip(1), x.roll(THREADS // 2, 1)], 1)},
+        lambda: {"count": TRIPS},
+    )
 
 
 def late_writer(then: str) -> Program:

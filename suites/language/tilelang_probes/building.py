@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 from tilelang import tvm
-from tvm.script.ir_builder import IRBuilder
 
 from kernelgate.fixtures.tilelang_targets import compile_kernel, lower
 from kernelgate.suites.language.tilelang_probes.probe import PASSES, Pack, Probe
@@ -84,7 +83,7 @@ def _make_names_unique(function: Any, number: int) -> None:
 
     tir.stmt_functor.post_order_visit(function.body, visit)
     for each in named:
-        IRBuilder.name(f"{each.name}_p{number}", each)
+        tvm.script.ir_builder.IRBuilder.name(f"{each.name}_p{number}", each)
 
 
 def _build_alone(probe: Probe, target: Target) -> Kernel:

@@ -19,7 +19,7 @@ def magnitudes(dtype: str) -> Tensor:
     code = torch.arange(2 ** (exponent_bits + mantissa_bits) - special)
     exponent, mantissa = code >> mantissa_bits, code % 2**mantissa_bits
     significand = (exponent > 0) + mantissa.double() / 2**mantissa_bits
-    return significand * 2 ** (exponent.clamp(min=1).double() - 2 ** (exponent_bits - 1) + 1)
+    return significand * torch.exp2(exponent.clamp(min=1).double() - 2 ** (exponent_bits - 1) + 1)
 
 
 def nearest(x: Tensor, dtype: str) -> Tensor:

@@ -1,6 +1,11 @@
 """Shared memory is synchronised where threads meet, and reused only when it is dead."""
 
-from kernelgate.suites.language.tilelang_probes.barriers import exchange, handoff, late_writer
+from kernelgate.suites.language.tilelang_probes.barriers import (
+    exchange,
+    handoff,
+    late_reader,
+    late_writer,
+)
 from kernelgate.suites.language.tilelang_probes.checking import check
 from kernelgate.suites.language.tilelang_probes.lifetimes import overlapping
 from kernelgate.suites.language.tilelang_probes.probe import packed, probe, sweep
@@ -33,6 +38,12 @@ LIVES = [
     size=8,
 )
 def test_threads_wait_for_each_other(gpu, probe, pack):
+    check(gpu, probe, pack)
+
+
+@same_kernel("pack")
+@packed(sweep(late_reader, "loop", ["for", "while"]))
+def test_next_trip_waits_for_the_readers(gpu, probe, pack):
     check(gpu, probe, pack)
 
 
