@@ -3,6 +3,7 @@
 REFUSALS = {
     "unexpected keyword argument 'batch'": "a reduction takes no `batch`",
     "unexpected keyword argument 'prefer_instruction'": "`T.copy` takes no `prefer_instruction`",
+    "unexpected keyword argument 'nan_propagate'": "a reduction takes no `nan_propagate`",
     "has no attribute 'cummax'": "there is no `T.cummax`",
     "has no attribute 'async_copy'": "there is no `T.async_copy`",
     "language' has no attribute 'transpose'": "there is no `T.transpose`",
