@@ -18,7 +18,7 @@ def magnitudes(dtype: str) -> Tensor:
     exponent_bits, mantissa_bits, special = FORMATS[dtype]
     code = torch.arange(2 ** (exponent_bits + mantissa_bits) - special)
     exponent, mantissa = code >> mantissa_bits, code % 2**mantissa_bits
-    significand = (exponent > 0) + mantissa.double() / 2**mantissa_bits
+    significand: Tensor = (exponent > 0) + mantissa.double() / 2**mantissa_bits
     return significand * torch.exp2(exponent.clamp(min=1).double() - 2 ** (exponent_bits - 1) + 1)
 
 
