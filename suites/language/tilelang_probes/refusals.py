@@ -3,7 +3,11 @@
 REFUSALS = {
     "unexpected keyword argument 'batch'": "a reduction takes no `batch`",
     "unexpected keyword argument 'prefer_instruction'": "`T.copy` takes no `prefer_instruction`",
+    "unexpected keyword argument 'nan_propagate'": "a reduction takes no `nan_propagate`",
     "has no attribute 'cummax'": "there is no `T.cummax`",
+    "has no attribute 'async_copy'": "there is no `T.async_copy`",
+    "language' has no attribute 'transpose'": "there is no `T.transpose`",
+    "missing 1 required positional argument: 'srcLane'": "`T.shfl_sync` needs its mask first",
     "Invalid config option 'tl.disable_shared_memory_reuse'": "reuse cannot be turned off",
     "Buffer slicing with step is not supported": "a slice takes no step",
     "XOR-butterfly AllReduce requires": "the threads of a reduction must be a power of two",
