@@ -31,7 +31,9 @@ class Subject:
     factors: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        versions = str(self.need.version or "") or self.need.specifier or "(any version)"
+        versions = (
+            str(self.need.version or self.need.specifier.removeprefix("==")) or "(any version)"
+        )
         return " ".join([self.toolchain.name, versions, *(f"({each})" for each in self.factors)])
 
     @property

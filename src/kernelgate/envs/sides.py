@@ -140,8 +140,9 @@ def to_spec(side: Side, toolchain: Toolchain | None, added: Pins, texts: Sequenc
     pins = side.pins
     if len(pins.needs) == 1 and pins.needs[0].url and not pins.needs[0].name:
         toolchain = _by_repository(pins.needs[0].url) or toolchain
-        named = replace(pins.needs[0], name=toolchain.distribution if toolchain else None)
-        pins = replace(pins, needs=(named,))
+        if not toolchain:
+            raise InputError(f"{side.label}: say which toolchain this is, as in 'tilelang @ URL'")
+        pins = replace(pins, needs=(replace(pins.needs[0], name=toolchain.distribution),))
     toolchain = side.name.toolchain if side.name else toolchain
     if not toolchain or not (side.name or (pins + added).find(toolchain.distribution)):
         known = [each.distribution for each in ([toolchain] if toolchain else TOOLCHAINS.values())]
