@@ -7,7 +7,7 @@ from benchmarks.catch_rate.inventory import Planted
 from benchmarks.catch_rate.results import Trial
 from benchmarks.catch_rate.rules import Rule
 from benchmarks.catch_rate.ways import Way
-from kernelgate.outcomes import RED, SEVERE, Outcome
+from kernelgate.outcomes import NO_ANSWER, RED, SEVERE, Outcome
 
 #: What anybody would notice, even once: these count as a catch for every rule.
 NOTICED = SEVERE | {Outcome.ERROR, Outcome.FLAKY}
@@ -27,7 +27,7 @@ def score_ours(trials: Iterable[Trial]) -> Score:
     """A mutant must give the outcome that it declares, in every one of its cases."""
     own = [trial for trial in trials if trial.way is Way.OURS]
     escaped = {trial.planted for trial in own if not _ends_as_declared(trial)}
-    twins = {trial.twin.id: trial.twin.outcome in RED for trial in own}
+    twins = {trial.twin.id: trial.twin.outcome in RED - NO_ANSWER for trial in own}
     caught = frozenset(trial.planted for trial in own) - escaped
     return Score(caught, len(twins), sum(twins.values()))
 
