@@ -8,6 +8,7 @@ from typing import Any
 from kernelgate import schema
 from kernelgate.gate.packages import moved_packages
 from kernelgate.gate.summary import summarise
+from kernelgate.gate.surface import surface_changes
 from kernelgate.gate.verdict import Comparison, Difference
 from kernelgate.known_issues import KnownIssue, explain
 
@@ -38,6 +39,9 @@ def to_json(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
         "doubts": comparison.doubts,
         "notes": [text for label, text in summarise(comparison).facts if label == "note"],
         "packages": [asdict(each) for each in moved_packages(old, new)],
+        "surface": [
+            asdict(each) for each in surface_changes(comparison.baseline, comparison.candidate)
+        ],
         "idle_waivers": [asdict(w) | {"why": why} for w, why in comparison.idle_waivers],
         "cases": [case(each) for each in comparison.differences],
     }

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kernelgate.gate.change import BLOCKING, Change
 from kernelgate.gate.packages import moved_packages, short_hash
+from kernelgate.gate.surface import surface_changes
 from kernelgate.gate.verdict import Comparison, Difference, Verdict
 from kernelgate.gate.waivers import Waiver
 from kernelgate.known_issues import KnownIssue, explain
@@ -120,6 +121,8 @@ def _sections(comparison: Comparison, issues: Sequence[KnownIssue]) -> Iterator[
     # An env that was not built to its end has only some of its packages.
     moved = moved_packages(old.run, new.run) if old.run.toolchain and new.run.toolchain else []
     yield Section("Packages that differ", len(moved), items=tuple(map(str, moved)))
+    lost = tuple(map(str, surface_changes(old, new)))
+    yield Section("Public names removed or changed", len(lost), items=lost)
     untested = _untested(new)
     items = tuple(f"{count} {why}" for why, count in untested.most_common())
     yield Section("Not tested", untested.total(), items=items)
