@@ -121,7 +121,8 @@ def _block(
     across_warp = {"add": cute.arch.warp_reduction_sum, "max": cute.arch.warp_reduction_max}[op]
     value, lane = across_warp(array(x + thread(), 1)[0]), cute.arch.lane_idx()
     if lane == 0:
-        partial[cute.arch.warp_idx()] = value
+        # Not `warp_idx()`: newer versions shuffle in it, which deadlocks a lone lane.
+        partial[cute.arch.thread_idx()[0] // 32] = value
     cute.arch.sync_threads()
     value = Float32(0 if op == "add" else -math.inf)
     if lane < warps:
