@@ -121,7 +121,7 @@ def _block(
     across_warp = {"add": cute.arch.warp_reduction_sum, "max": cute.arch.warp_reduction_max}[op]
     value, lane = across_warp(array(x + thread(), 1)[0]), cute.arch.lane_idx()
     if lane == 0:
-        # Not `warp_idx()`: newer versions shuffle in it, which deadlocks a lone lane.
+        # Not `warp_idx()`: from 4.6 it is a shuffle, which deadlocks a lone lane.
         partial[cute.arch.thread_idx()[0] // 32] = value
     cute.arch.sync_threads()
     value = Float32(0 if op == "add" else -math.inf)
