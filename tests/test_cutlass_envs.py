@@ -111,8 +111,8 @@ def test_micromamba_installs_a_toolkit_once(toolkits, tmp_path):
         ("3.4.1", "13.0", False),
         ("3.5.1", "12.4", False),
         ("3.5.1", "13.0", True),
-        ("3.6.0", "13.1", True),
-        ("3.8.0", "13.0", False),
+        ("3.5.1", "13.1", True),
+        ("3.6.0", "13.0", False),
     ],
 )
 def test_only_what_needs_it_is_bridged(version, cuda, needed):

@@ -116,8 +116,8 @@ def headers_version() -> Version:
 
 def bridge(version: Version, cuda: Version) -> dict[str, str]:
     """The macros without which these headers do not build with that toolkit."""
-    # CUDA 13 dropped the driver's unversioned function types, which 3.5.1 to 3.7 use.
-    if Version("3.5.1") <= version < Version("3.8") and cuda.major >= 13:
+    # CUDA 13 dropped the driver's unversioned function types, which 3.5.1 uses with it.
+    if version.release[:3] == (3, 5, 1) and cuda.major >= 13:
         names = ("PFN_cuTensorMapEncodeTiled", "PFN_cuTensorMapEncodeIm2col")
         return {name: f"{name}_v12000" for name in names}
     return {}
