@@ -14,7 +14,10 @@ BUCKETS = 256
 
 
 def _rank(value: Any) -> Any:
-    """An unsigned integer that is ordered as the float is."""
+    """An unsigned integer that is ordered as the float is.
+
+    With its guards on, TileLang miscompiles this for a load: tilelang-guarded-load-folds-to-zero.
+    """
     bits, sign = T.reinterpret(value, "uint32"), T.uint32(1 << 31)
     return T.if_then_else(bits >= sign, ~bits, bits | sign)
 
