@@ -200,6 +200,14 @@ def test_our_own_miss_is_listed_and_fails(tmp_path):
     assert "| A B C D G | B **kernelgate** |" in result.stdout
 
 
+def test_a_mutant_with_no_answer_is_neither_caught_nor_missed(tmp_path):
+    stuck = [trial(way, "hang", twin="hang") for way in (Way.OURS, Way.PLAIN, Way.INTEGERS)]
+    result = tabulate(tmp_path, [*stuck, trial(Way.RANDN, got=1.01 * ONES)])
+    assert result.exit_code == 1
+    assert "| the five checks | | 0 of 0 | | 1 of 1 |" in result.stdout
+    assert "| `lost` | A B C D (G: *no answer*) | *no answer* |" in result.stdout
+
+
 def test_a_way_that_was_not_run_fails(tmp_path):
     result = tabulate(tmp_path, [trial(Way.OURS, "wrong"), *OTHERS[:1]])
     assert result.exit_code == 1

@@ -101,8 +101,8 @@ def _report(names: Sequence[EnvName], results: Path) -> list[str]:
     for run in (session.record.run for session in sessions):
         where = "the CPU" if run.target == CPU else run.hardware
         print(f"- `{run.env}`: {run.toolchain} on {where}")
-    print(f"\n{table.catches(trials, planted)}\n\n{table.misses(trials, planted)}")
-    escaped = sorted(planted - score_ours(trials).caught)
+    print(f"\n{table.catches(trials)}\n\n{table.misses(trials, planted)}")
+    escaped = sorted(score_ours(trials).missed)
     return [*problems, *gaps(trials, planted), *(f"we did not catch {each}" for each in escaped)]
 
 

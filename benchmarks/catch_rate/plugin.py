@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 #: A spinning kernel slows every other case. Too short a wait could only give the others a catch.
 PLAIN_HANG_SECONDS = 4
+#: A usual case takes a second or two, and one that hangs is run twice.
+USUAL_SECONDS = 15
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -50,6 +52,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     # A twin is of no use without a mutant.
     tests = {_test(item) for item in usual if _parameters(item)[MUTANT_PARAMETER]}
     usual = [item for item in usual if _test(item) in tests]
+    for item in usual:
+        item.add_marker(deadline("launch", USUAL_SECONDS))
     # Hangs start first, on a worker each. Then the suites' cases fill the caches for the rest.
     items[:] = sorted(own + usual, key=lambda item: not _hangs(item))
     for item in items:

@@ -7,7 +7,8 @@ from benchmarks.catch_rate.inventory import Planted
 from benchmarks.catch_rate.results import Trial
 from benchmarks.catch_rate.rules import Rule
 from benchmarks.catch_rate.ways import Way
-from kernelgate.outcomes import NO_ANSWER, RED, SEVERE, Outcome
+from kernelgate.outcomes import RED, SEVERE, Outcome
+from kernelgate.records.mutants import UNTRIED
 
 #: What anybody would notice, even once: these count as a catch for every rule.
 NOTICED = SEVERE | {Outcome.ERROR, Outcome.FLAKY}
@@ -18,6 +19,8 @@ class Score:
     """Of one way of checking, on one kind of input."""
 
     caught: frozenset[Planted]
+    #: A mutant that is in neither set has no answer.
+    missed: frozenset[Planted]
     twins: int
     #: Twins that it rejects.
     false_alarms: int
@@ -26,18 +29,19 @@ class Score:
 def score_ours(trials: Iterable[Trial]) -> Score:
     """A mutant must give the outcome that it declares, in every one of its cases."""
     own = [trial for trial in trials if trial.way is Way.OURS]
-    escaped = {trial.planted for trial in own if not _ends_as_declared(trial)}
-    twins = {trial.twin.id: trial.twin.outcome in RED - NO_ANSWER for trial in own}
-    caught = frozenset(trial.planted for trial in own) - escaped
-    return Score(caught, len(twins), sum(twins.values()))
+    tried = [t for t in own if t.twin.outcome is Outcome.PASSED and t.mutant.outcome not in UNTRIED]
+    missed = frozenset(trial.planted for trial in tried if not _ends_as_declared(trial))
+    twins = {t.twin.id: t.twin.outcome in RED for t in own if t.twin.outcome not in UNTRIED}
+    return Score(_fully(tried, own) - missed, missed, len(twins), sum(twins.values()))
 
 
 def score_rule(trials: Iterable[Trial], rule: Rule, way: Way) -> Score:
     """One catch in any of a mutant's cases is enough."""
-    own = [trial for trial in trials if trial.way is way and not _doubt(trial)]
-    twins = {t.twin.id: not all(rule.accepts(e, e) for e in t.twin_errors) for t in own}
-    caught = frozenset(trial.planted for trial in own if _catches(rule, trial))
-    return Score(caught, len(twins), sum(twins.values()))
+    own = [trial for trial in trials if trial.way is way]
+    tried = [trial for trial in own if not _doubt(trial)]
+    caught = frozenset(trial.planted for trial in tried if _catches(rule, trial))
+    twins = {t.twin.id: not all(rule.accepts(e, e) for e in t.twin_errors) for t in tried}
+    return Score(caught, _fully(tried, own) - caught, len(twins), sum(twins.values()))
 
 
 def gaps(trials: Collection[Trial], planted: Iterable[Planted]) -> Iterator[str]:
@@ -49,9 +53,13 @@ def gaps(trials: Collection[Trial], planted: Iterable[Planted]) -> Iterator[str]
     yield from dict.fromkeys(filter(None, map(_doubt, trials)))
 
 
+def _fully(tried: list[Trial], planned: list[Trial]) -> frozenset[Planted]:
+    """The mutants of which every case was tried."""
+    return frozenset(t.planted for t in tried) - {t.planted for t in planned if t not in tried}
+
+
 def _ends_as_declared(trial: Trial) -> bool:
-    declared = trial.mutant.mutant and trial.mutant.mutant.expects
-    return trial.twin.outcome is Outcome.PASSED and trial.mutant.outcome is declared
+    return trial.mutant.outcome is (trial.mutant.mutant and trial.mutant.mutant.expects)
 
 
 def _catches(rule: Rule, trial: Trial) -> bool:

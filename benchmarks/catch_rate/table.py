@@ -1,6 +1,6 @@
 """The results as Markdown."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from benchmarks.catch_rate.inventory import Planted
 from benchmarks.catch_rate.results import Trial
@@ -11,9 +11,13 @@ from benchmarks.catch_rate.ways import Way
 OURS = "kernelgate"
 
 
-def catches(trials: Collection[Trial], planted: Collection[Planted]) -> str:
+def catches(trials: Collection[Trial]) -> str:
+    """Each count is of the mutants that have an answer in its column."""
+
     def cells(usual: Score | None, own: Score) -> list[str]:
-        caught = [f"{len(s.caught)} of {len(planted)}" if s else "" for s in (usual, own)]
+        caught = [
+            f"{len(s.caught)} of {len(s.caught | s.missed)}" if s else "" for s in (usual, own)
+        ]
         return caught + [f"{s.false_alarms} of {s.twins}" if s else "" for s in (usual, own)]
 
     rows = [[f"**{OURS}**", "the five checks", *cells(None, score_ours(trials))]]
@@ -29,16 +33,21 @@ def misses(trials: Collection[Trial], planted: Collection[Planted]) -> str:
     """A row for each mutant that anybody missed, with the letters of the rules that did."""
     usual = {rule.letter: score_rule(trials, rule, rule.usual) for rule in RULES}
     own = {rule.letter: score_rule(trials, rule, Way.PLAIN) for rule in RULES}
-    ours, rows = score_ours(trials), []
-    for each in sorted(planted):
-        on_usual, on_ours = (
-            [letter for letter, score in scores.items() if each not in score.caught]
-            for scores in (usual, own)
-        )
-        on_ours += [] if each in ours.caught else [f"**{OURS}**"]
-        if on_usual or on_ours:
-            rows.append([each.suite, f"`{each.name}`", " ".join(on_usual), " ".join(on_ours)])
+    own[f"**{OURS}**"] = score_ours(trials)
+    rows = [
+        [each.suite, f"`{each.name}`", *cells]
+        for each in sorted(planted)
+        if any(cells := [_missing(each, scores) for scores in (usual, own)])
+    ]
     return _markdown(["suite", "mutant", "missed on usual inputs", "missed on our inputs"], rows)
+
+
+def _missing(mutant: Planted, scores: Mapping[str, Score]) -> str:
+    missed = [name for name, score in scores.items() if mutant in score.missed]
+    unknown = [name for name, score in scores.items() if mutant not in score.caught | score.missed]
+    if len(unknown) == len(scores):
+        return "*no answer*"
+    return " ".join([*missed, *(f"({name}: *no answer*)" for name in unknown)])
 
 
 def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
