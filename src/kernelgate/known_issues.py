@@ -82,11 +82,13 @@ class KnownIssue:
 
     def fixed_in(self, record: Record) -> bool:
         """Listed for this version, yet all of its cases got past the point of failure."""
+        if not self.affects(record.run.toolchain):
+            return False
         cleared = {Outcome.PASSED}
         if self.outcome in (Outcome.COMPILE_ERROR, Outcome.IMPORT_ERROR):
             cleared.add(Outcome.COMPILED)
         outcomes = {case.outcome for case in record.cases if self.names(case.id)}
-        return self.affects(record.run.toolchain) and bool(outcomes) and outcomes <= cleared
+        return bool(outcomes) and outcomes <= cleared
 
 
 def matches(pattern: str, case_id: str) -> bool:
