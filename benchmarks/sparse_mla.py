@@ -4,15 +4,14 @@ Run it with the Python of a tilelang env. It exits with 1 if a result is wrong, 
 kernel misses a goal: a slow kernel would not exercise the races that break.
 """
 
-import statistics
 import sys
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 
 import tilelang
 import torch
+from timing import milliseconds
 
 from kernelgate.fixtures.chunks import chunks
 from kernelgate.fixtures.sparse_attention import SparseAttention, sparse_attention
@@ -36,19 +35,6 @@ def fill_cache(form: Forward, target: Target) -> None:
 def operations(given: SparseAttention) -> int:
     """A multiply and an add for each channel of both products. Padding and softmax count none."""
     return 2 * int(given.valid().sum()) * HEADS * (VALUE + TAIL + VALUE)
-
-
-def milliseconds(launch: Callable[[], object], repeats: int = 40) -> float:
-    """The median. The launches are queued ahead, so the host's time is left out."""
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
-    for _ in range(10):
-        launch()
-    events[0].record()
-    for event in events[1:]:
-        launch()
-        event.record()
-    torch.cuda.synchronize()
-    return statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:]))
 
 
 def check(given: SparseAttention, out: torch.Tensor, lse: torch.Tensor) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 
 
-def teraflops(operations: int, launch: Callable[[], object], repeats: int = 40) -> float:
-    """From the median time. The launches are queued ahead, so the host's time is left out."""
+def milliseconds(launch: Callable[[], object], repeats: int = 40) -> float:
+    """The median. The launches are queued ahead, so the host's time is left out."""
     events = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
     for _ in range(10):
         launch()
@@ -16,5 +16,8 @@ def teraflops(operations: int, launch: Callable[[], object], repeats: int = 40) 
         launch()
         event.record()
     torch.cuda.synchronize()
-    milliseconds = statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:]))
-    return operations / milliseconds / 1e9
+    return statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:]))
+
+
+def teraflops(operations: int, launch: Callable[[], object]) -> float:
+    return operations / milliseconds(launch) / 1e9
