@@ -14,13 +14,16 @@ jobs:
     container: nvidia/cuda:13.0.0-devel-ubuntu24.04  # TileLang needs nvcc.
     timeout-minutes: 30
     steps:
-      - name: Install git, Python and a torch for the CPU
+      - name: Install git, Python and torch
+        env:
+          # Optional: an index of torch's CPU builds, which saves about 5 GB.
+          TORCH_INDEX: ${{ vars.TORCH_INDEX }}
         run: |
           apt-get update -q && apt-get install -qy git python3-venv
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
-          python3 -m venv /opt/torch
-          /opt/torch/bin/pip install -q torch --index-url https://download.pytorch.org/whl/cpu
-          echo /opt/torch/bin >> "$GITHUB_PATH"
+          python3 -m venv "$RUNNER_TEMP/torch"
+          "$RUNNER_TEMP/torch/bin/pip" install -q torch ${TORCH_INDEX:+--index-url "$TORCH_INDEX"}
+          echo "$RUNNER_TEMP/torch/bin" >> "$GITHUB_PATH"
       - uses: actions/checkout@v4
       - uses: ./
         id: gate
