@@ -48,6 +48,10 @@ class Phase(StrEnum):
     IMPORT = "import"
     COMPILE = "compile"
     LAUNCH = "launch"
+    #: One sample of a timed case.
+    TIMING = "timing"
+    #: For another process to be done with the GPU. It counts against no deadline.
+    WAIT = "wait"
 
 
 class Require(StrEnum):

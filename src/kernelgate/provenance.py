@@ -17,6 +17,7 @@ from kernelgate.envs.manifest import read_manifest
 from kernelgate.errors import MachineError
 from kernelgate.nvcc.toolkit import chosen
 from kernelgate.records import Identity, Run
+from kernelgate.suite_versions import suite_digests
 from kernelgate.toolchains import TOOLCHAINS
 
 
@@ -43,6 +44,7 @@ def describe_run(env: str, arch: str | None, toolchain: Identity | None = None) 
         packages=packages,
         origins=(manifest.origins or None) if manifest else None,
         notes=manifest.notes if manifest else (),
+        suites=suite_digests(),
     )
 
 

@@ -2,22 +2,28 @@
 
 import dataclasses
 import functools
+import sys
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import Enum
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_hints = functools.cache(typing.get_type_hints)
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 def dump(value: Any) -> Any:
     """Plain data. Fields at their defaults are left out."""
+    if type(value) in _JSON_TYPES:
+        return value
     if dataclasses.is_dataclass(value):
-        pairs = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
-        return {field.name: dump(item) for field, item in pairs if item != field.default}
+        return {
+            name: dump(item)
+            for name, default in _defaults(value.__class__).items()
+            if (item := getattr(value, name)) != default
+        }
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, Mapping):
@@ -27,44 +33,102 @@ def dump(value: Any) -> Any:
     return value
 
 
-def load(kind: type[T], data: object, *, strict: bool = False) -> T:
-    """Raises ValueError naming the field at fault. `strict` refuses unknown fields too."""
-    return typing.cast(T, _load(kind, data, "the entry", strict))
+def load(kind: type[T], data: object, *, strict: bool = False, finite: bool = False) -> T:
+    """Raises ValueError naming the field at fault.
+
+    `strict` refuses unknown fields too, and `finite` refuses NaN and the infinities.
+    """
+    return typing.cast(T, _loader(typing.cast(Any, kind), "the entry", strict, finite)(data))
 
 
-def _load(kind: Any, data: object, name: str, strict: bool) -> Any:
+def json_schema(kind: Any) -> dict[str, Any]:
+    """Of what `dump` makes. It admits further fields, as readers do."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
-        return None if data is None else _load(arguments[0], data, name, strict)
+        return json_schema(arguments[0])  # None is a default, and so is left out.
     if origin is tuple:
-        return tuple(_load(arguments[0], item, name, strict) for item in _as(list, data, name))
+        return {"type": "array", "items": json_schema(arguments[0])}
     if origin is Mapping:
-        items = _as(dict, data, name).items()
-        return {key: _load(arguments[1], item, name, strict) for key, item in items}
+        keys, values = map(json_schema, arguments)
+        return {"type": "object", "propertyNames": keys, "additionalProperties": values}
     if dataclasses.is_dataclass(kind):
-        return _load_fields(kind, _as(dict, data, name), strict)
+        hints = typing.get_type_hints(kind)
+        properties = {name: json_schema(hint) for name, hint in hints.items()}
+        return {"type": "object", "required": _required(kind), "properties": properties}
     if issubclass(kind, Enum):
-        try:
-            return kind(data)
-        except ValueError:
-            raise ValueError(f"unknown {name} {data!r:.60}") from None
-    return _as(kind, float(data) if kind is float and type(data) is int else data, name)
+        return {"enum": [member.value for member in kind]}
+    return {"type": _JSON_TYPES[kind]}
 
 
-def _load_fields(kind: Any, data: dict[str, object], strict: bool) -> Any:
-    hints = _hints(kind)
-    if strict and (unknown := data.keys() - hints.keys()):
-        raise ValueError(f"unknown field {min(unknown)!r}")
-    values = {}
-    for field in dataclasses.fields(kind):
-        if data.get(field.name) is not None:
-            values[field.name] = _load(hints[field.name], data[field.name], field.name, strict)
-        elif field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
-            raise ValueError(f"{field.name} is missing")
-    return kind(**values)
+@functools.cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    return {field.name: field.default for field in dataclasses.fields(kind)}
 
 
-def _as(kind: type[T], data: object, name: str) -> T:
+def _required(kind: Any) -> list[str]:
+    fields = dataclasses.fields(kind)
+    return [f.name for f in fields if f.default is f.default_factory is dataclasses.MISSING]
+
+
+@functools.cache
+def _loader(kind: Any, name: str, strict: bool, finite: bool) -> Callable[[Any], Any]:
+    """Annotations are read once a type, since a report loads 100,000 cases."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        present = _loader(arguments[0], name, strict, finite)
+        return lambda data: None if data is None else present(data)
+    if origin is tuple:
+        item = _loader(arguments[0], name, strict, finite)
+        return lambda data: tuple(map(item, _as(list, name, data)))
+    if origin is Mapping:
+        value = _loader(arguments[1], name, strict, finite)
+        return lambda data: {key: value(each) for key, each in _as(dict, name, data).items()}
+    if dataclasses.is_dataclass(kind):
+        return _fields_loader(kind, name, strict, finite)
+    if issubclass(kind, Enum):
+        return functools.partial(_member, kind, name)
+    if kind is float:
+        return functools.partial(_number, name, finite)
+    return functools.partial(_as, kind, name)
+
+
+def _fields_loader(kind: Any, name: str, strict: bool, finite: bool) -> Callable[[Any], Any]:
+    hints, required = typing.get_type_hints(kind), _required(kind)
+    loaders = {field: _loader(hints[field], field, strict, finite) for field in _defaults(kind)}
+    plain = {f: each for each in (str, int, bool) for f in hints if hints[f] in (each, each | None)}
+
+    def load_fields(data: Any) -> Any:
+        items = _as(dict, name, data).items()
+        if strict and (unknown := data.keys() - loaders.keys()):
+            raise ValueError(f"unknown field {min(unknown)!r}")
+        values = {
+            key: each if type(each) is plain.get(key) else loaders[key](each)
+            for key, each in items
+            if each is not None and key in loaders
+        }
+        for field in required:
+            if field not in values:
+                raise ValueError(f"{field} is missing")
+        return kind(**values)
+
+    return load_fields
+
+
+def _member(kind: type[Enum], name: str, data: object) -> Enum:
+    try:
+        return kind(data)
+    except ValueError:
+        raise ValueError(f"unknown {name} {data!r:.60}") from None
+
+
+def _number(name: str, finite: bool, data: Any) -> float:
+    number = data if type(data) in (float, int) else _as(float, name, data)
+    if (finite or type(number) is int) and not abs(number) <= sys.float_info.max:
+        raise ValueError(f"{name} must be finite")
+    return float(number)
+
+
+def _as(kind: type[T], name: str, data: object) -> T:
     if not isinstance(data, kind):
         raise ValueError(f"{name} must be of type {kind.__name__}, not {data!r:.60}")
     return data

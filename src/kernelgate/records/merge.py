@@ -1,18 +1,35 @@
 """Joins the records of one env that cover different suites or shards."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from kernelgate.records.model import Record, enclosing
+from kernelgate.outcomes import RED, Outcome
+from kernelgate.records import shards
+from kernelgate.records.model import Case, Record, enclosing
+from kernelgate.records.setting import differences
 
 
 def merge(records: Iterable[Record]) -> list[Record]:
     """One record for each env, toolchain build and target. The newest result of a case stands."""
     groups = defaultdict(list)
-    for record in sorted(records, key=lambda record: record.run.started):
+    for record in sorted(_whole_runs(records), key=lambda record: record.run.started):
         run = record.run
-        groups[run.env, run.toolchain, run.arch, run.target].append(record)
+        groups[run.env, run.toolchain, run.arch, run.target, run.sanitizer].append(record)
     return [_join(group) for group in groups.values()]
+
+
+def _whole_runs(records: Iterable[Record]) -> Iterator[Record]:
+    """Shards are joined only with those of the same run. One that ran again counts once."""
+    runs: list[dict[int, Record]] = []
+    for record in sorted(records, key=lambda record: record.run.started):
+        if not (shard := record.run.shard):
+            yield record
+            continue
+        fitting = (run for run in runs if not shards.mismatches(next(iter(run.values())), record))
+        if (run := next(fitting, None)) is None:
+            runs.append(run := {})
+        run[shard.index] = record
+    yield from (shards.join(list(run.values())) for run in runs)
 
 
 def _join(oldest_first: list[Record]) -> Record:
@@ -24,5 +41,19 @@ def _join(oldest_first: list[Record]) -> Record:
             for case_id, case in merged.results.items()
             if case_id not in collected and not newer.find(case_id)
         }
-        merged = Record(newer.run, kept | dict(newer.results), merged.cut_off or newer.cut_off)
+        gaps = [*(merged.gaps if kept else ()), *newer.gaps]
+        results = kept | dict(newer.results)
+        if newer.gaps:
+            # A missing shard hides no failure, and only the same setting can vouch for a pass.
+            unlike = differences(merged.run, newer.run)
+            gaps += [f"an earlier record differs in {'; '.join(unlike)}"] if unlike else []
+            for case in merged.results.values():
+                if _is_open(results.get(case.id)) and (not unlike or case.outcome in RED):
+                    results[case.id] = case
+        cut_off = merged.cut_off or newer.cut_off
+        merged = Record(newer.run, results, cut_off, tuple(dict.fromkeys(gaps)))
     return merged
+
+
+def _is_open(case: Case | None) -> bool:
+    return bool(case and case.shard and case.outcome is Outcome.NOT_RUN)

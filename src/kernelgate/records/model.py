@@ -1,10 +1,16 @@
 """What a record holds."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from kernelgate.outcomes import FAILURES, Outcome, Phase
+from kernelgate.records.code import Code
+from kernelgate.records.error_map import ErrorMap
+from kernelgate.records.sanitizer import Finding
+from kernelgate.records.shard import Shard
+from kernelgate.records.timing import Timing
 
 FORMAT = 1
 
@@ -64,6 +70,13 @@ class Run:
     origins: Mapping[str, Origin] | None = None
     #: Where the env is not quite what its pins say.
     notes: tuple[str, ...] = ()
+    #: A digest of the sources of each built-in suite.
+    suites: Mapping[str, str] | None = None
+    #: A digest of the tests' sources; None where there are too many files to tell.
+    sources: str | None = None
+    shard: Shard | None = None
+    #: The tool of compute-sanitizer that the cases ran under.
+    sanitizer: str | None = None
 
     @property
     def hardware(self) -> str:
@@ -102,6 +115,15 @@ class Case:
     #: For a failure, the command that runs this case alone.
     rerun: str | None = None
     surface: Surface | None = None
+    #: Of each kernel that the case built or launched.
+    code: tuple[Code, ...] = ()
+    timing: tuple[Timing, ...] = ()
+    error_map: ErrorMap | None = None
+    findings: tuple[Finding, ...] = ()
+    #: The index of the shard that the case falls to.
+    shard: int | None = None
+    #: pytest counted it the other way, as an `xfail` mark makes it do.
+    xfail: bool = False
 
     @property
     def headline(self) -> str:
@@ -113,7 +135,12 @@ def enclosing(case_id: str) -> Iterator[str]:
     path, *names = case_id.partition("[")[0].split("::")
     for depth in reversed(range(len(names))):
         yield "::".join([path, *names[:depth]])
-    yield from map(str, PurePosixPath(path).parents)
+    yield from _folders(path)
+
+
+@functools.lru_cache(maxsize=4096)
+def _folders(path: str) -> tuple[str, ...]:
+    return tuple(map(str, PurePosixPath(path).parents))
 
 
 @dataclass(frozen=True)
@@ -123,6 +150,8 @@ class Record:
     results: Mapping[str, Case]
     #: The file ends in the middle of a line.
     cut_off: bool = False
+    #: Why the shards that this was joined from are not one whole run.
+    gaps: tuple[str, ...] = ()
 
     @property
     def cases(self) -> list[Case]:

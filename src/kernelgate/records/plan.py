@@ -11,7 +11,13 @@ from kernelgate.records.model import Case, Mutant
 class PlanLine:
     cases: tuple[str, ...]
     mutants: Mapping[str, Mutant] = field(default_factory=dict)
+    #: The shard of each of `cases`, or 0 for a scope, which every shard reports.
+    shards: tuple[int, ...] = ()
 
     def not_run(self) -> dict[str, Case]:
         """The results as they stand before any case has finished."""
-        return {id: Case(id, Outcome.NOT_RUN, mutant=self.mutants.get(id)) for id in self.cases}
+        shards = dict(zip(self.cases, self.shards, strict=False))
+        return {
+            id: Case(id, Outcome.NOT_RUN, mutant=self.mutants.get(id), shard=shards.get(id) or None)
+            for id in self.cases
+        }

@@ -1,5 +1,6 @@
 """Reading a record, whole or as far as a killed run got."""
 
+import codecs
 import gzip
 import json
 import zlib
@@ -11,24 +12,26 @@ from kernelgate.errors import InputError
 from kernelgate.records.model import FORMAT, Case, Record, Run
 from kernelgate.records.plan import PlanLine
 
-#: After decompression. A case takes about 300 bytes.
+#: Of the file, and of what it decompresses to. A case takes about 500 bytes.
 MAX_BYTES = 128 * 2**20
+#: Each line costs time, however short it is.
+MAX_LINES = 1_000_000
 
 
 def read_record(path: Path) -> Record:
     """Read a `.jsonl` or `.jsonl.gz` file. Raises InputError where it is not a sound record."""
     run: Run | None = None
-    planned: dict[str, Case] = {}
+    plans: list[PlanLine] = []
     results: dict[str, Case] = {}
-    cut_off = False
-    lines = _text(path).split("\n")
+    lines, cut_off = _lines(path)
     for number, text in enumerate(lines, 1):
         if not text.strip():
             continue
         try:
             line = json.loads(text)
         except (ValueError, RecursionError):
-            if cut_off := bool(run) and number == len(lines):
+            if run and number == len(lines):
+                cut_off = True
                 break
             raise InputError(f"{path}, line {number}: not JSON, so not a sound record") from None
         try:
@@ -39,29 +42,48 @@ def read_record(path: Path) -> Record:
             elif line["type"] == "run":
                 raise ValueError("a second run begins here; keep each run in a file of its own")
             elif line["type"] == "plan":
-                planned |= schema.load(PlanLine, line).not_run()
+                plans.append(schema.load(PlanLine, line))
             elif line["type"] == "case":
-                case = schema.load(Case, line)
+                case = schema.load(Case, line, finite=True)
                 if results.setdefault(case.id, case) is not case:
                     raise ValueError(f"a second result for {case.id!r}")
         except ValueError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
     if run is None:
-        raise InputError(f"{path} is empty")
+        raise InputError(f"{path} is {'cut off before its first line' if cut_off else 'empty'}")
+    planned: dict[str, Case] = {}
+    for plan in plans:
+        finished = results.keys() >= set(plan.cases)
+        planned |= {each: results[each] for each in plan.cases} if finished else plan.not_run()
     return Record(run, planned | results, cut_off)
 
 
-def _text(path: Path) -> str:
+def _lines(path: Path) -> tuple[list[str], bool]:
+    """Also whether the file is cut off inside its compression, or inside a character."""
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a record")
-        return data.decode("utf-8-sig")
+        data, cut_off = _bytes(path)
+    except (OSError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
+    if data.count(b"\n") > MAX_LINES:
+        raise InputError(f"{path} is over the limit of {MAX_LINES:,} lines for a record")
+    decoder = codecs.getincrementaldecoder("utf-8-sig")()
+    try:
+        return decoder.decode(data).split("\n"), cut_off or bool(decoder.getstate()[0])
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text (a gzipped record must end in .gz)") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
+
+
+def _bytes(path: Path) -> tuple[bytearray, bool]:
+    data, size = bytearray(), path.stat().st_size
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        try:
+            while max(size, len(data)) <= MAX_BYTES and (block := file.read1(2**20)):
+                data += block
+        except EOFError:
+            return data, True
+    if max(size, len(data)) > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a record")
+    return data, False
 
 
 def _header(line: dict[str, Any]) -> Run:

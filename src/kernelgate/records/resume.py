@@ -1,0 +1,58 @@
+"""What of an interrupted record can be kept, and whether this run may finish it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from kernelgate.errors import InputError
+from kernelgate.outcomes import NO_ANSWER, Outcome
+from kernelgate.records.model import Case, Record, Run, enclosing
+from kernelgate.records.reader import read_record
+from kernelgate.records.setting import differences
+from kernelgate.records.writer import is_replaceable
+
+
+def read_interrupted(path: Path) -> Record | None:
+    """None where there is no result to keep, so that the run simply starts anew."""
+    try:
+        if not path.is_file() or path.suffix == ".gz":  # The writer refuses the latter.
+            return None
+        with path.open("rb") as file:
+            if not file.readline().endswith(b"\n") and is_replaceable(path):
+                return None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    record = read_record(path)
+    return record if any(not case.scope for case in answered(record)) else None
+
+
+def answered(record: Record) -> list[Case]:
+    """A `machine-error` says nothing about its case, which is therefore run again."""
+    return [case for case in record.results.values() if case.outcome not in NO_ANSWER]
+
+
+def check_run(path: Path, earlier: Run, now: Run) -> None:
+    found = differences(earlier, now)
+    if earlier.shard != now.shard:
+        found.append(f"the shard ({earlier.shard or 'none'} and {now.shard or 'none'})")
+    if not earlier.sources:
+        raise _refusal(path, "it has no digest of the tests' sources to check")
+    if found:
+        raise _refusal(path, f"it and this run differ in {'; '.join(found)}")
+
+
+def check_plan(path: Path, earlier: Record, planned: Mapping[str, Case]) -> None:
+    # A module that was flaky on import is listed beside its cases, in that one run.
+    around = {scope for case_id in planned for scope in enclosing(case_id)}
+    flaky = {id for id, case in earlier.results.items() if case.outcome is Outcome.FLAKY}
+    now = {id: case.shard for id, case in planned.items() if id not in around}
+    then = {id: case.shard for id, case in earlier.results.items() if id not in around & flaky}
+    if gone := then.keys() - now.keys():
+        raise _refusal(path, f"it lists {min(gone)}, which this run has not selected")
+    if new := now.keys() - then.keys():
+        raise _refusal(path, f"it does not list {min(new)}, which this run has selected")
+    if now != then:
+        raise _refusal(path, "its cases were split among the shards in another way")
+
+
+def _refusal(path: Path, reason: str) -> InputError:
+    return InputError(f"cannot resume {path}: {reason}. It is left as it was")

@@ -1,0 +1,40 @@
+"""Whether two headers describe the same run, so that their results can share a record."""
+
+from kernelgate.records.model import Run
+
+_SHOWN = {
+    "env": "the env",
+    "toolchain": "the toolchain",
+    "python": "Python",
+    "cuda_toolkit": "the CUDA toolkit",
+    "driver": "the driver",
+    "gpu": "the GPU",
+    "arch": "the GPU's architecture",
+    "target": "the target",
+    "seed": "the seed",
+    "sanitizer": "the sanitizer",
+    "version": "kernelgate's version",
+    "commit": "kernelgate's commit",
+}
+_PACKAGES = 3
+
+
+def differences(one: Run, other: Run) -> list[str]:
+    """Such as `the seed (0 and 1)`."""
+    pairs = ((words, getattr(one, name), getattr(other, name)) for name, words in _SHOWN.items())
+    found = [f"{words} ({_show(a)} and {_show(b)})" for words, a, b in pairs if a != b]
+    names = sorted({*one.packages, *other.packages})
+    if moved := [name for name in names if _build(one, name) != _build(other, name)]:
+        more = ", ..." if len(moved) > _PACKAGES else ""
+        found.append(f"the packages ({', '.join(moved[:_PACKAGES])}{more})")
+    if one.sources != other.sources:
+        found.append("the tests' sources")
+    return found
+
+
+def _build(run: Run, name: str) -> object:
+    return run.packages.get(name), (run.origins or {}).get(name)
+
+
+def _show(value: object) -> str:
+    return "none" if value is None else str(value)
