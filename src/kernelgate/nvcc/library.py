@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from kernelgate import driver
+from kernelgate.code import ledger
+from kernelgate.code.cubin import read_library
 from kernelgate.errors import MachineError
 from kernelgate.machine import DEFAULT_ARCH
 from kernelgate.nvcc import cache, diagnostics
@@ -45,6 +47,7 @@ class Library:
         """An `extern "C"` function, with a ctypes `result`. It takes tensors as their addresses."""
 
         def call(*args: Any) -> Any:
+            ledger.note(_build_of(self.path))
             function = getattr(_load(self.path), name)
             function.restype = result
             return function(*map(_for_c, args))
@@ -78,6 +81,7 @@ def build_library(
     if not (entry / _LIBRARY).exists():
         error = diagnostics.first_error((entry / log).read_text(errors="replace"))
         raise BuildError(f"{error}\nThe whole log is {entry / log}")
+    ledger.note(_build_of(entry / _LIBRARY))
     return Library(entry / _LIBRARY)
 
 
@@ -112,6 +116,11 @@ def _compile(
             raise MachineError(f"nvcc was stopped by signal {-done.returncode}")
         elif not diagnostics.first_error(done.stdout):
             raise BuildError(f"nvcc exits with {done.returncode}: {done.stdout.strip()[-2000:]}")
+
+
+@functools.cache
+def _build_of(path: Path) -> ledger.Build:
+    return ledger.Build.read(lambda: read_library(path))
 
 
 @functools.cache

@@ -3,15 +3,19 @@
 import importlib.util
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from packaging.version import Version
 
+from kernelgate.code.cubin import read_library
 from kernelgate.errors import InputError
 from kernelgate.machine import Target
 from kernelgate.nvcc import cache, toolkit
 from kernelgate.records import Identity
+from kernelgate.records.code import Code
 from kernelgate.toolchains.adapter import Toolchain, Tools
 
 _PACKAGE = "cutlass_library"
@@ -25,6 +29,7 @@ class Cutlass(Toolchain):
     factors = ("cudaX.Y",)
     suites = ("cutlass_epilogues",)
     owns = ("nvidia-cutlass*",)
+    kernel_sources = ("torch.utils.cpp_extension:load", "torch.utils.cpp_extension:load_inline")
     headers_only = True
     incidental = True
     needs_nvcc = True
@@ -95,6 +100,12 @@ class Cutlass(Toolchain):
 
     def watch_compiles(self) -> None:
         """There is nothing to import: `gpu.build` declares the phase."""
+
+    def is_kernel(self, value: object) -> bool:
+        return isinstance(value, ModuleType)
+
+    def read_code(self, kernel: Any, arguments: Sequence[Any]) -> Iterable[Code]:
+        return read_library(Path(kernel.__file__))
 
     def is_compile_error(self, error: BaseException) -> bool:
         return f"{type(error).__module__}.{type(error).__name__}" == (

@@ -1,8 +1,9 @@
 """NVIDIA's CuTe DSL."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from packaging.version import Version
 
@@ -10,7 +11,9 @@ from kernelgate.machine import Target
 from kernelgate.outcomes import Phase
 from kernelgate.phases import phase
 from kernelgate.records import Identity
-from kernelgate.toolchains.adapter import Toolchain
+from kernelgate.records.code import Code
+from kernelgate.toolchains import cutlass_dsl_code
+from kernelgate.toolchains.adapter import Toolchain, is_instance
 
 
 class CutlassDsl(Toolchain):
@@ -21,6 +24,19 @@ class CutlassDsl(Toolchain):
     preload = ("cutlass.cute",)
     # FlashAttention 2's regular `flash_attn` package would hide version 4's namespace package.
     owns = ("nvidia-cutlass*", "flash-attn*", "fa4", "quack-kernels", "apache-tvm-ffi")
+    launchers = (
+        "cutlass.base_dsl.jit_executor:JitExecutor.run_compiled_program",
+        "cutlass.cutlass_dsl.tvm_ffi_provider:TVMFFIJitCompiledFunction.__call__",
+        "cutlass.cutlass_dsl.tvm_ffi_provider:TVMFFIJitCompiledFunctionWithKwargs.__call__",
+    )
+    kernel_methods = (
+        "cutlass.base_dsl.jit_executor:JitCompiledFunction.__init__",
+        "cutlass.base_dsl.jit_executor:JitCompiledFunction.__call__",
+        "cutlass.base_dsl.jit_executor:JitCompiledFunction.run_compiled_program",
+        "cutlass.cutlass_dsl.tvm_ffi_provider:TVMFFIJitCompiledFunction.__call__",
+        "cutlass.cutlass_dsl.tvm_ffi_provider:TVMFFIJitCompiledFunctionWithKwargs.__call__",
+        "cutlass.base_dsl.export.external_binary_module:ExternalBinaryModule.__init__",
+    )
     generated = ("*.ptx",)
 
     def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
@@ -65,3 +81,13 @@ class CutlassDsl(Toolchain):
     def is_compile_error(self, error: BaseException) -> bool:
         kinds = {kind.__name__ for kind in type(error).__mro__}
         return "DSLBaseError" in kinds and "DSLCudaRuntimeError" not in kinds
+
+    def is_kernel(self, value: object) -> bool:
+        if is_instance(value, "JitCompiledFunction"):
+            return vars(value).get("ir_module") is not None  # Else its file has been read.
+        return is_instance(value, "ExternalBinaryModule")
+
+    def read_code(self, kernel: Any, arguments: Sequence[Any]) -> Iterable[Code]:
+        if is_instance(kernel, "ExternalBinaryModule"):  # As from a library's own disk cache.
+            return cutlass_dsl_code.read_exported(Path(arguments[0]))
+        return cutlass_dsl_code.read(kernel)

@@ -1,8 +1,9 @@
 """TileLang."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from packaging.version import Version
 
@@ -10,7 +11,9 @@ from kernelgate.machine import Target
 from kernelgate.outcomes import Phase
 from kernelgate.phases import phase
 from kernelgate.records import Identity
-from kernelgate.toolchains.adapter import PLAIN, Toolchain
+from kernelgate.records.code import Code
+from kernelgate.toolchains import tilelang_code
+from kernelgate.toolchains.adapter import PLAIN, Toolchain, is_instance
 
 
 class TileLang(Toolchain):
@@ -26,6 +29,12 @@ class TileLang(Toolchain):
     )
     preload = ("tilelang",)
     owns = ("tilelang", "apache-tvm-ffi")
+    launchers = ("tilelang.jit.kernel:JITKernel.__call__",)
+    kernel_sources = (
+        "tilelang.cache.kernel_cache:KernelCache.cached",
+        "tilelang.jit:JITImpl.__call__",
+    )
+    kernel_methods = (*launchers, "tilelang.jit.kernel:JITKernel.get_kernel_source")
     needs_nvcc = True
     generated = ("device_kernel.cu", "kernel.cu")
 
@@ -68,3 +77,9 @@ class TileLang(Toolchain):
     def is_compile_error(self, error: BaseException) -> bool:
         """TileLang refuses with built-in types, so only the phase can tell."""
         return False
+
+    def is_kernel(self, value: object) -> bool:
+        return is_instance(value, "JITKernel")
+
+    def read_code(self, kernel: Any, arguments: Sequence[Any]) -> Iterable[Code]:
+        return tilelang_code.read(kernel) if kernel.target.kind.name == "cuda" else ()

@@ -1,16 +1,20 @@
 """Triton. docs/development.md walks through this adapter."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from packaging.version import Version
 
+from kernelgate.code.cubin import read_kernels
 from kernelgate.machine import Target
 from kernelgate.outcomes import Phase
 from kernelgate.phases import phase
 from kernelgate.records import Identity
-from kernelgate.toolchains.adapter import Toolchain
+from kernelgate.records.code import Code
+from kernelgate.toolchains.adapter import Toolchain, is_instance
 
 
 class Triton(Toolchain):
@@ -20,6 +24,15 @@ class Triton(Toolchain):
     preload = ("triton",)
     # Nightly and ROCm builds of torch bring the same module under other names.
     owns = ("triton", "pytorch-triton*", "triton-rocm")
+    launchers = (
+        "triton.backends.nvidia.driver:CudaLauncher.__call__",
+        "triton.backends.amd.driver:HIPLauncher.__call__",
+    )
+    kernel_sources = ("triton.runtime.jit:JITFunction.run",)
+    kernel_methods = (
+        "triton.compiler.compiler:CompiledKernel.__init__",
+        "triton.compiler.compiler:CompiledKernel.__getitem__",
+    )
     incidental = True
     generated = ("*.ttgir", "*.ptx")
 
@@ -51,3 +64,12 @@ class Triton(Toolchain):
         """`OutOfResources` comes at the launch, but from what the compiler made."""
         kinds = {kind.__name__ for kind in type(error).__mro__ if "triton" in kind.__module__}
         return bool(kinds & {"CompilationError", "OutOfResources", "PTXASError"})
+
+    def is_kernel(self, value: object) -> bool:
+        return is_instance(value, "CompiledKernel")
+
+    def read_code(self, kernel: Any, arguments: Sequence[Any]) -> Iterable[Code]:
+        if kernel.metadata.target.backend != "cuda":
+            return ()
+        found = read_kernels(kernel.asm["cubin"])
+        return [replace(code, dynamic_shared=kernel.metadata.shared) for code in found]

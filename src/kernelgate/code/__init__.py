@@ -1,0 +1,1 @@
+"""Facts of the code that a toolchain generates."""

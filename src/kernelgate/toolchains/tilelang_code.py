@@ -1,0 +1,48 @@
+"""Finds the machine code of a TileLang kernel, whether it was compiled or came from the cache."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from kernelgate.code.cubin import read_kernels
+from kernelgate.code.ledger import Unreadable
+from kernelgate.code.symbols import cpp_name
+from kernelgate.records.code import Code
+
+
+def read(kernel: Any) -> Iterator[Code]:
+    backend = kernel.execution_backend
+    if backend == "cutedsl":  # It compiles at the first launch, through the CuTe DSL.
+        return
+    if not (found := read_kernels(_binary(kernel.adapter))):
+        raise Unreadable(f"the {backend} backend left no plain cubin")
+    for code in found:
+        size = _dynamic_shared(kernel.adapter, code.name) if backend == "tvm_ffi" else None
+        yield replace(code, name=cpp_name(code.name), dynamic_shared=size)
+
+
+def _binary(adapter: Any) -> bytes:
+    if (module := getattr(adapter, "rt_mod", None)) is not None:
+        from tilelang import tvm
+
+        # What a library exported from it would embed.
+        return bytes(tvm.get_global_func("runtime.ModulePackImportsToTensor")(module).numpy())
+    return Path(getattr(adapter, "lib_generator", adapter).libpath).read_bytes()
+
+
+def _dynamic_shared(adapter: Any, name: str) -> int | None:
+    """A kernel that declares any is launched with its size as the last argument."""
+    source = adapter.get_device_source()
+    definition = re.search(rf"\b{name}\([^;{{]*{{(.*?)^}}", source, re.S | re.M)
+    if not definition:
+        return None
+    if "extern __shared__" not in definition[1]:
+        return 0
+    host = adapter.get_host_source()
+    if not (call := re.search(rf"FunctionCall\({name}_packed, [^,]*, (\d+),", host)):
+        return None
+    last = host.rfind(f"[{int(call[1]) - 1}].v_int64) = ", 0, call.start())
+    size = re.match(r"[^=]*= \(*int64_t\)(\d+)\)?;", host[last : call.start()])
+    return int(size[1]) if size else None

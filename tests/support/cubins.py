@@ -1,0 +1,26 @@
+"""Real cubins, and a stand-in for a toolchain that hands them out."""
+
+import gzip
+from pathlib import Path
+
+SAMPLES = Path(__file__).parent.parent / "samples"
+
+#: Shaped like the parts of Triton that its adapter watches. A kernel is told by its `shared`.
+STAND_IN = {
+    "triton/compiler/compiler": """
+        from pathlib import Path
+        from types import SimpleNamespace as Space
+
+        class CompiledKernel:
+            def __init__(self, shared, file="one.cubin"):
+                self.metadata = Space(shared=shared, target=Space(backend="cuda"))
+                self.asm = {"cubin": Path(file).read_bytes()}
+
+            def __getitem__(self, grid):
+                return lambda: "launched"
+        """
+}
+
+
+def cubin(name):
+    return gzip.decompress((SAMPLES / f"{name}.cubin.gz").read_bytes())
