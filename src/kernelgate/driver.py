@@ -5,12 +5,15 @@ They go through ctypes because cuda-bindings is among the pins under test.
 
 import ctypes
 import os
+import threading
 
 LIBRARY = "libcuda.so.1"
 
 NOT_INITIALIZED = 3
 STUB_LIBRARY = 34
 NO_DEVICE = 100
+
+_OPENER = "kernelgate-context"
 
 
 def loaded() -> ctypes.CDLL | None:
@@ -45,6 +48,21 @@ def pending_error() -> str | None:
         return None
     status = cuda.cuCtxSynchronize()
     return describe(cuda, status) if status else None
+
+
+def is_opening() -> bool:
+    return any(thread.name == _OPENER for thread in threading.enumerate())
+
+
+def open_in_background() -> None:
+    """Create the first GPU's primary context. Whoever uses it meets any error for themselves."""
+
+    def create() -> None:
+        cuda = ctypes.CDLL(LIBRARY)
+        if not cuda.cuInit(0):
+            cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
+
+    threading.Thread(target=create, name=_OPENER, daemon=True).start()
 
 
 def call(function: str, *args: object) -> None:

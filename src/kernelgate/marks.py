@@ -15,6 +15,7 @@ DECLARATIONS = (
     "kernelgate_kernel(*parameters): cases equal in these parameters share a compiled kernel",
     "kernelgate_mutant(outcome): a planted fault, and the outcome that it must produce",
     "kernelgate_provoked(how): the toolchain's fault is brought out on purpose",
+    "kernelgate_timed(*names): time the launches of this case once it has passed",
 )
 
 
@@ -46,6 +47,11 @@ def same_kernel(*parameters: str) -> pytest.MarkDecorator:
 
 def provoked(how: str) -> pytest.MarkDecorator:
     return pytest.mark.kernelgate_provoked(how)
+
+
+def timed(*names: str) -> pytest.MarkDecorator:
+    """Time the case's launches once it has passed. `names` are theirs, in order."""
+    return pytest.mark.kernelgate_timed(*names)
 
 
 def mutants(**expected: Outcome | str) -> pytest.MarkDecorator:

@@ -9,6 +9,7 @@ from kernelgate.checks.bounds import Reference
 from kernelgate.checks.compare import assert_close, assert_exact
 from kernelgate.checks.gpu import Gpu
 from kernelgate.checks.inputs import around
+from kernelgate.code.ledger import own_kernels
 from kernelgate.endings import Ended
 from kernelgate.envs.manifest import aside_folder, read_manifest
 from kernelgate.errors import MachineError
@@ -16,10 +17,11 @@ from kernelgate.install.files import changed_files
 from kernelgate.install.requirements import unmet_requirements
 from kernelgate.install.surface import keep_surface
 from kernelgate.machine import Target
-from kernelgate.marks import cases, deadline, for_arch, mutants, provoked, same_kernel
+from kernelgate.marks import cases, deadline, for_arch, mutants, provoked, same_kernel, timed
 from kernelgate.nvcc.library import Library, build_library
 from kernelgate.outcomes import Outcome
 from kernelgate.phases import phase
+from kernelgate.timing.plain import timed_block
 
 __all__ = [
     "Gpu",
@@ -40,10 +42,13 @@ __all__ = [
     "keep_surface",
     "lowered",
     "mutants",
+    "own_kernels",
     "phase",
     "pinned_toolchain",
     "provoked",
     "same_kernel",
+    "timed",
+    "timed_block",
     "unmet_requirements",
     "unsupported",
 ]

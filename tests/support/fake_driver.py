@@ -22,6 +22,11 @@ int cuInit(int flags) {
     return owner == getpid() ? 0 : 3;
 }
 int cuDeviceGet(int *device, int ordinal) { *device = 0; return 0; }
+int cuDeviceGetCount(int *count) {
+    *count = getenv("FAKE_GPUS") ? atoi(getenv("FAKE_GPUS")) : 1;
+    return 0;
+}
+int cuDevicePrimaryCtxRetain(void **retained, int device) { *retained = &context; return 0; }
 int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "Fake H100"); return 0; }
 int cuDeviceGetAttribute(int *out, int which, int device) { *out = 9 * (which == 75); return 0; }
 int cuGetErrorString(int status, const char **words) {

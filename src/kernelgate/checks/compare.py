@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from kernelgate import evidence
 from kernelgate.checks import usage
 from kernelgate.checks.bounds import Reference
+from kernelgate.checks.mapping import map_errors
 
 #: The overall error may be this many times the overall spread. A rounding error is on average
 #: under half of its largest size, so honest results use about a fifth of the allowance.
@@ -28,6 +30,7 @@ def assert_exact(
     if any_order:
         got, want, name = got.sort().values, want.sort().values, f"sorted {name}"
     if (wrong := ~_same(got, want)).any():
+        evidence.attach(error_map=map_errors(name, wrong, tile))
         raise AssertionError(_difference(name, first_of(wrong), tile, got, want, wrong))
 
 
@@ -53,6 +56,7 @@ def assert_close(
     overall = float(error.norm() / (OVERALL_SPREADS * spread.norm())) if error.any() else 0.0
     usage.note(max(float(share.max()), overall))
     if (wrong := share > 1).any():
+        evidence.attach(error_map=map_errors(name, wrong, tile))
         at = first_of(share == share.max())
         difference = _difference(name, at, tile, got, value, wrong)
         raise AssertionError(f"{difference}; bound {bound[at]:.3g}")

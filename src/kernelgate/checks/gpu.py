@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
 
 import torch
@@ -17,6 +18,7 @@ from kernelgate.checks.guarded import (
     Twins,
     assert_repeats,
 )
+from kernelgate.code import ledger
 from kernelgate.endings import Ended
 from kernelgate.errors import MachineError
 from kernelgate.machine import CPU, Target
@@ -29,16 +31,35 @@ T = TypeVar("T")
 ALIGN = 16
 
 
+@dataclass(frozen=True)
+class Replay:
+    """A launch on copies of its tensors, which can be made again after the case's checks."""
+
+    launch: Callable[[], object]
+    #: Each tensor that it may update in place, with the values that it started from.
+    starts: list[tuple[Tensor, Tensor]]
+
+    def reset(self) -> None:
+        for tensor, values in self.starts:
+            tensor.copy_(values)
+
+
 class Gpu:
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    def __init__(self, target: Target, *, opening: bool = False) -> None:
+        """With `opening`, another thread is creating the context, and a build does not wait."""
+        self.target, self._opening = target, opening
+        #: How many launches to keep as `replays`.
+        self.keep = 0
+        self.replays: list[Replay] = []
+        self._kept: list[Tensor] = []
         self._device = "cuda" if target.runs and target.arch != CPU else "cpu"
         self._tensors: list[Guarded] = []
         self._built = self._launched = False
         if self._device == "cuda":
             if not torch.cuda.is_available():
                 raise MachineError(f"there is a GPU, but torch {torch.__version__} cannot use it")
-            self._wait()  # Creates the context now, outside the launch's deadline.
+            if not opening:
+                self._wait()  # Creates the context now, outside the launch's deadline.
 
     def build(self, builder: Callable[..., T], /, *args: Hashable, **constants: Hashable) -> T:
         """Call the builder as the compile phase, once in a process for the same arguments."""
@@ -46,6 +67,7 @@ class Gpu:
         with phase(Phase.COMPILE):
             kernel: T = _build(builder, *args, **constants)
         self._built = True
+        self._open()
         return kernel
 
     def input(self, values: Tensor, *, align: int = ALIGN) -> Tensor:
@@ -79,25 +101,32 @@ class Gpu:
         __tracebackhide__ = True
         if not self.target.runs:
             self._end_unrun()
+        self._open()
         given = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
         twins = [Twins(each) for each in self._tensors if any(map(each.placed.holds, given))]
 
+        updated = [pair.second.bytes for pair in twins if pair.guarded.role is Role.INOUT]
+
         @functools.cache
         def copy_of(tensor: Tensor) -> Tensor:
-            owner = next((pair for pair in twins if pair.guarded.placed.holds(tensor)), None)
-            return owner.relocate(tensor) if owner else tensor.clone()
+            if owner := next((pair for pair in twins if pair.guarded.placed.holds(tensor)), None):
+                return owner.relocate(tensor)
+            copy = tensor.clone()
+            updated.append(copy.detach())
+            return copy
 
         second_args, second_kwargs = tree_map_only(Tensor, copy_of, (args, kwargs))
+        on_copies = functools.partial(kernel, *second_args, **second_kwargs)
+        if kept := len(self.replays) < self.keep:
+            self.replays.append(Replay(on_copies, [(each, each.clone()) for each in updated]))
         result = self._run(functools.partial(kernel, *args, **kwargs), shared_memory.NAN)
-        again = self._run(
-            functools.partial(kernel, *second_args, **second_kwargs), shared_memory.INFINITY
-        )
+        again = self._run(on_copies, shared_memory.INFINITY)
         self._launched = True
         for pair in twins:
             pair.check_writes()
         for pair in twins:
             pair.check_results(atomics=atomics)
-            pages.give_back(pair.second.stretch)
+            (self._kept.append if kept else pages.give_back)(pair.second.stretch)
             if pair.guarded.role is Role.OUTPUT:
                 pair.guarded.role = Role.INOUT  # The next kernel of a chain may read it.
         returned = zip(tree_leaves(result), tree_leaves(again), strict=True)
@@ -128,10 +157,20 @@ class Gpu:
             self._end_unrun()
 
     def release(self) -> None:
+        self.replays.clear()
+        while self._kept:
+            pages.give_back(self._kept.pop())
         while self._tensors:
             pages.give_back(self._tensors.pop().placed.stretch)
 
+    def _open(self) -> None:
+        if self._opening:
+            self._opening = False
+            with phase(Phase.IMPORT):
+                self._wait()
+
     def _place(self, role: Role, like: Tensor, align: int) -> Guarded:
+        self._open()
         if align < like.element_size() or align & (align - 1):
             raise ValueError(f"align={align} is not a power of two of at least an element's size")
         number = 1 + sum(each.name.startswith(role.name.lower()) for each in self._tensors)
@@ -160,7 +199,7 @@ class Gpu:
         raise Ended(Outcome.COMPILED, why)
 
 
-@functools.cache
+@ledger.cache
 def _build(builder: Callable[..., Any], /, *args: Hashable, **constants: Hashable) -> Any:
     return builder(*args, **constants)
 

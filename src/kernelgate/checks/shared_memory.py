@@ -23,7 +23,7 @@ _PTX = b"""
 .target sm_75
 .address_size 64
 .extern .shared .align 16 .b8 memory[];
-.visible .entry fill(.param .u32 pattern, .param .u32 size)
+.visible .entry kernelgate_fill(.param .u32 pattern, .param .u32 size)
 {
     .reg .pred more;
     .reg .b32 word, end, at, stride;
@@ -69,7 +69,7 @@ def _load() -> tuple[c_void_p, int, int]:
     device = torch.cuda.current_device()
     module, function, size = c_void_p(), c_void_p(), c_int()
     driver.call("cuModuleLoadData", byref(module), _PTX)
-    driver.call("cuModuleGetFunction", byref(function), module, b"fill")
+    driver.call("cuModuleGetFunction", byref(function), module, b"kernelgate_fill")
     driver.call("cuDeviceGetAttribute", byref(size), _MOST_PER_BLOCK, device)
     driver.call("cuFuncSetAttribute", function, _DYNAMIC_SIZE, size)
     return function, size.value, torch.cuda.get_device_properties(device).multi_processor_count
