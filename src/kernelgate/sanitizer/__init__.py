@@ -1,0 +1,1 @@
+"""Runs cases under compute-sanitizer."""
