@@ -123,5 +123,6 @@ def test_only_what_needs_it_is_bridged(version, cuda, needed):
 def test_workers_fit_a_containers_memory(monkeypatch, tmp_path, limit, workers):
     (tmp_path / "memory.max").write_text(f"{limit}\n")
     monkeypatch.setattr(capacity, "_LIMITS", [tmp_path / "memory.max"])
+    monkeypatch.setattr(capacity, "_QUOTA", [])
     monkeypatch.setattr(capacity.os, "sched_getaffinity", lambda _: range(8))
     assert capacity.workers(4 << 20) == workers

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from kernelgate.known_issues import KnownIssue, explain
 from kernelgate.outcomes import BUILT, EVIDENCE, RED, Outcome, Require
 from kernelgate.printable import printable
-from kernelgate.records import ROOT, Case, Record
-from kernelgate.records.mutants import Catch, judge
+from kernelgate.records import ROOT, Case, Identity, Record
+from kernelgate.records.mutants import UNTRIED, Catch, judge
 from kernelgate.records.tally import tally
 
 #: The summary names this many failures.
@@ -18,6 +18,13 @@ def unexplained(record: Record, issues: Sequence[KnownIssue]) -> list[Case]:
     """The red cases that no known issue accounts for."""
     red = (case for case in record.cases if case.outcome in RED)
     return [case for case in red if not explain(issues, case, record.run.toolchain)]
+
+
+def fails(case: Case, issues: Sequence[KnownIssue], toolchain: Identity | None) -> bool:
+    """Whether pytest counted this result as a failure."""
+    if case.mutant:
+        return case.outcome is not case.mutant.expects and case.outcome not in UNTRIED - RED
+    return (case.outcome in RED) != case.xfail and not explain(issues, case, toolchain)
 
 
 def shortfall(record: Record, require: Require) -> str | None:
@@ -65,4 +72,5 @@ def _lines(record: Record, issues: Sequence[KnownIssue], require: Require) -> It
     if run.arch != run.target and any(case.outcome in BUILT for case in own):
         yield f"compiled, not run: there is {run.hardware} here, so none of its results was checked"
     toolchain = f", {run.toolchain}" if run.toolchain else ""
-    yield f"{run.env}{toolchain}, {run.hardware}: {'; '.join(tally(own)) or 'no cases'}"
+    where = f"{run.hardware}, under {run.sanitizer}" if run.sanitizer else run.hardware
+    yield f"{run.env}{toolchain}, {where}: {'; '.join(tally(own)) or 'no cases'}"

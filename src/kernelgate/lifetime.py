@@ -12,6 +12,7 @@ def die_with_parent() -> None:
 
 
 def outlive_parent() -> None:
+    """Undoes `die_with_parent`. Only for programs written against a release."""
     _prctl(_SET_PARENT_DEATH_SIGNAL, 0, 0, 0, 0)
 
 

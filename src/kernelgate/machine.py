@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from kernelgate.errors import InputError, MachineError
 
 DEFAULT_ARCH = "sm_90a"
 CPU = "cpu"
+VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 _AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
 
@@ -71,7 +73,7 @@ def find_device() -> Device | None:
 
 def _amd_device(nodes: Path) -> Device | None:
     """From the kernel driver's topology, where 90402 is gfx942 and a CPU has 0."""
-    if not os.access("/dev/kfd", os.R_OK) or os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+    if not os.access("/dev/kfd", os.R_OK) or os.environ.get(VISIBLE) == "":
         return None
     for properties in sorted(nodes.glob("*/properties")):
         with contextlib.suppress(PermissionError):  # A GPU that belongs to another container.
@@ -101,6 +103,43 @@ def _nvidia_device() -> Device | None:
     if status:
         raise MachineError(f"the CUDA driver does not start: {driver.describe(cuda, status)}")
     return Device(name.value.decode(), _arch_name(10 * major.value + minor.value))
+
+
+def gpu_orders() -> tuple[str, ...]:
+    """For each GPU like the first, a value of VISIBLE that puts it first and hides no other."""
+    if len(alike := _alike()) < 2:
+        return ()
+    models = _nvidia_models()
+    names = os.environ[VISIBLE].split(",") if VISIBLE in os.environ else range(len(models))
+    return tuple(",".join(map(str, [names[n], *names[:n], *names[n + 1 :]])) for n in alike)
+
+
+def free_gpu_memory() -> list[int]:
+    """The free bytes of each GPU like the first, after `find_device`. It creates no context."""
+    import pynvml
+
+    free = []
+    with contextlib.suppress(pynvml.NVMLError):
+        for ordinal in _alike():
+            pynvml.nvmlInit()
+            identifier = ctypes.create_string_buffer(16)
+            driver.call("cuDeviceGetUuid", identifier, ordinal)
+            handle = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid.UUID(bytes=identifier.raw)}")
+            free.append(int(pynvml.nvmlDeviceGetMemoryInfo(handle).free))
+    return free
+
+
+def _alike() -> list[int]:
+    """A record names one model, so only the GPUs of that model are used."""
+    models = _nvidia_models()
+    return [ordinal for ordinal, model in enumerate(models) if model == models[0]]
+
+
+def _nvidia_models() -> list[bytes]:
+    cuda, count, name = driver.loaded(), ctypes.c_int(), ctypes.create_string_buffer(256)
+    if cuda is None or cuda.cuDeviceGetCount(ctypes.byref(count)):
+        return []
+    return [name.value for n in range(count.value) if not cuda.cuDeviceGetName(name, len(name), n)]
 
 
 def driver_version() -> str | None:

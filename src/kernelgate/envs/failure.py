@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from kernelgate.envs.mode import Mode
 from kernelgate.outcomes import Outcome, Phase
 from kernelgate.provenance import describe_run
 from kernelgate.records import ROOT, Case, Identity, RecordWriter
@@ -27,11 +28,14 @@ def record_without_cases(
     arch: str | None,
     failure: EnvFailure | None = None,
     packages: Mapping[str, str] | None = None,
+    mode: Mode | None = None,
 ) -> None:
     """The record of a run that has not reached pytest, or never will."""
     toolchain = failure.toolchain if failure else None
     run = replace(describe_run(env, arch), toolchain=toolchain, packages=packages or {})
     run = replace(run, origins=None, notes=())
+    if mode:
+        run = replace(run, shard=mode.shard, sanitizer=mode.sanitizer)
     with closing(RecordWriter(path, run)) as writer:
         if failure:
             message = scrub(str(failure), Path.cwd())

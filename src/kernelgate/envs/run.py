@@ -5,8 +5,9 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -19,6 +20,7 @@ from kernelgate.envs.failure import EnvFailure, record_without_cases
 from kernelgate.envs.host import find_host
 from kernelgate.envs.identify import verify
 from kernelgate.envs.manifest import Manifest, read_manifest, write_manifest
+from kernelgate.envs.mode import Mode, refuse_in
 from kernelgate.envs.names import EnvName
 from kernelgate.envs.pins import companions_of, pins_of
 from kernelgate.envs.selection import Selection
@@ -30,9 +32,10 @@ from kernelgate.outcomes import Outcome, Require
 from kernelgate.provenance import installed_packages
 from kernelgate.records import read_record
 from kernelgate.records.reader import records_in
+from kernelgate.runner.options import AFTER
 from kernelgate.toolchains import TOOLCHAINS
 
-_REPORT = ("index.html", "compatibility.md", "matrix.json")
+_REPORT = ("index.html", "compatibility.md", "matrix.json", "matrix.schema.json", "badges")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Settings:
     outputs: tuple[Path, ...] = ()
     #: The user's files that no test depends on.
     unread: tuple[Path, ...] = ()
+    mode: Mode = field(default_factory=Mode)
 
     @property
     def not_sources(self) -> set[Path]:
@@ -70,7 +74,7 @@ class Ran:
 def run_env(name: EnvName | Spec, selection: Selection, settings: Settings) -> bool:
     """Write `ENV.jsonl`, and say whether the run is green. Ctrl-C is raised once pytest is done."""
     spec = Spec.of(name)
-    record = settings.results / f"{file_name(spec.label)}.jsonl"
+    record = settings.mode.record(settings.results, file_name(spec.label))
     ran = run_spec(spec, selection, settings, record)
     if not ran.failure:
         return ran.exit_code == 0
@@ -88,8 +92,11 @@ def run_spec(
     variables: Mapping[str, str] | None = None,
 ) -> Ran:
     """Write the record, whatever becomes of the env. `variables` are set for the cases."""
-    # From here on, an earlier run's record cannot be mistaken for this one's.
-    record_without_cases(record, spec.label, settings.arch)
+    refuse_in(selection.args, built_in=selection.built_in)
+    mode = settings.mode
+    if not (resuming := mode.keeps(record)):
+        # From here on, an earlier run's record cannot be mistaken for this one's.
+        record_without_cases(record, spec.label, settings.arch, mode=mode)
     env = Env(spec.built or settings.envs.absolute() / _folder_name(spec, selection))
     try:
         with _lock(env, spec):
@@ -98,7 +105,8 @@ def run_spec(
         failure = error
     except (MachineError, OSError) as error:
         failure = EnvFailure(Outcome.MACHINE_ERROR, str(error))
-    record_without_cases(record, spec.label, settings.arch, failure, _packages(env))
+    if not resuming:
+        record_without_cases(record, spec.label, settings.arch, failure, _packages(env), mode)
     _say(spec, f"{failure.outcome}: {failure}")
     return Ran(failure=failure)
 
@@ -144,7 +152,8 @@ def _run(
     def fingerprint() -> str | None:
         built = (spec.label, spec.arguments, manifest.recipe, manifest.origins, settings.arch)
         without = settings.not_sources | {path.resolve() for path in settings.unread}
-        arguments = (built, _sites(env), selection.args, environment, without)
+        args = [*settings.mode.pytest_args, *selection.args]
+        arguments = (built, _sites(env), args, environment, without)
         return reuse.fingerprint(*arguments, built_in=selection.built_in) if memory else None
 
     key = fingerprint()
@@ -152,12 +161,16 @@ def _run(
         _say(spec, "nothing that it depends on has changed, so its last record is reused")
         return Ran(reused=True)
     python = [str(env.python), *(["-P"] if selection.built_in else [])]
-    _check(env, spec, python, environment, manifest)
+    check = partial(_check, env, spec, python, environment, manifest)
+    # pytest reads the manifest as it starts, and only the check of a lock can change that.
+    if not (alongside := bool(selection.built_in and spec.name)):
+        check()
     command = [*python, "-m", "pytest", f"--kernelgate={record}"]
     command += [f"--kernelgate-require={settings.require}"]
     command += [f"--kernelgate-arch={settings.arch}"] if settings.arch else []
+    command += settings.mode.pytest_args
     command += selection.pytest_args(spec.toolchain, env.site / PACKAGE.name, env.caches / "pytest")
-    exit_code = _pytest(command, environment)
+    exit_code = _pytest(command, environment, check if alongside else None)
     if memory and fingerprint() == key:  # Nobody edited a file meanwhile.
         memory.keep(key, record)
     return Ran(exit_code)
@@ -196,6 +209,8 @@ def _prepare(
     environment["PATH"] = os.pathsep.join([str(env.python.parent), *os.get_exec_path(environment)])
     if selection.built_in:
         environment["OMP_NUM_THREADS"] = "1"  # There is a worker for every core already.
+        # They use one stream, and a context with one queue takes half the time to make and end.
+        environment.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "1")
     return manifest, environment
 
 
@@ -218,11 +233,33 @@ def _check(
     _say(spec, f"imported {found}, as pinned")
 
 
-def _pytest(command: list[str], environment: dict[str, str]) -> int:
-    """pytest has a session of its own, so that it gets each Ctrl-C once, from here."""
-    with subprocess.Popen(
-        command, env=environment, start_new_session=True, preexec_fn=lifetime.die_with_parent
-    ) as process:
+def _pytest(
+    command: list[str], environment: dict[str, str], check: Callable[[], None] | None
+) -> int:
+    """pytest has a session of its own, so that it gets each Ctrl-C once, from here.
+
+    It starts during the `check`, which takes a whole import, and collects only after that.
+    """
+    theirs, ours = os.pipe()
+    environment = environment | ({AFTER: str(theirs)} if check else {})
+    with (
+        os.fdopen(theirs),
+        os.fdopen(ours, "wb", buffering=0) as word,
+        subprocess.Popen(
+            command,
+            env=environment,
+            start_new_session=True,
+            preexec_fn=lifetime.die_with_parent,
+            pass_fds=[theirs] if check else [],
+        ) as process,
+    ):
+        try:
+            if check:
+                check()
+                word.write(b".")
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
         try:
             return process.wait()
         except KeyboardInterrupt:

@@ -46,9 +46,9 @@ class Selection:
             *(f"--config-file={package}/{_SUITES}/pytest.ini", f"--rootdir={package}"),
             f"--override-ini=cache_dir={cache}",
             f"--override-ini=kernelgate_preload=torch {' '.join(toolchain.preload)}",
-            # The suites are listed slowest first, which xdist would undo.
+            "--override-ini=kernelgate_independent=true",
+            f"--override-ini=kernelgate_earlier=matrix/results/{toolchain.name}-[0-9]*.jsonl.gz",
             f"--numprocesses={workers(toolchain.worker_memory)}",
-            *("--dist=loadgroup", "--no-loadscope-reorder"),
             *args,
             *suites,
         ]

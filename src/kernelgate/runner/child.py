@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
@@ -18,8 +18,9 @@ from typing import Any
 
 import pytest
 
-from kernelgate import driver, phases
+from kernelgate import driver, evidence, phases
 from kernelgate.checks import usage
+from kernelgate.code import plugin as code_facts
 from kernelgate.endings import DeviceFault
 from kernelgate.install import findings
 from kernelgate.outcomes import RED, Outcome
@@ -28,6 +29,8 @@ from kernelgate.runner import messages
 from kernelgate.runner.diagnosis import diagnose
 from kernelgate.runner.options import CHILD_PLUGIN, TARGET
 from kernelgate.runner.planning import plan
+from kernelgate.sanitizer import plugin as sanitizer
+from kernelgate.timing import plugin as timing
 from kernelgate.toolchains import TOOLCHAINS
 
 #: Makes the child write its Python stack, even while the GIL is held.
@@ -42,7 +45,9 @@ def main(args: Sequence[str], connection: Connection, stacks: int) -> int:
     faulthandler.enable(stacks, all_threads=False)
     faulthandler.register(DUMP_STACK, stacks, all_threads=False)
     sys.argv[:] = ["pytest", *args]
-    code = pytest.main(list(args), plugins=[_Startup(channel, stacks), _Cases(channel)])
+    startup = _Startup(channel, stacks)
+    plugins = [startup, _Cases(channel, startup.load), code_facts, timing, sanitizer]
+    code = pytest.main(list(args), plugins=plugins)
     sys.stdout.flush()
     return int(code)
 
@@ -52,11 +57,16 @@ class _Channel:
         self.connection = connection
         self._pid = os.getpid()
         self._lock = threading.Lock()
+        self._held: list[object] = []
 
-    def send(self, message: object) -> None:
+    def send(self, message: object, *, can_wait: bool = False) -> None:
+        """Waking the supervisor costs as much as a short case. What waits is lost in a crash."""
         if os.getpid() == self._pid:  # A test may fork, and its fork may compile.
             with self._lock:
-                self.connection.send(message)
+                self._held.append(message)
+                if not can_wait:
+                    held, self._held = self._held, []
+                    self.connection.send(held)
 
     def receive(self) -> Any:
         if os.getpid() != self._pid:
@@ -74,6 +84,9 @@ class _Startup:
         self._scopes = [ROOT]
         self._deselected: list[pytest.Item] = []
         self._incomplete = self._capturing = False
+        #: The modules that are found and not yet imported.
+        self._put_off: dict[str, pytest.File] = {}
+        self._loading: str | None = None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_parse(self) -> Wrapper:
@@ -119,6 +132,8 @@ class _Startup:
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Wrapper:
         scope = collector.nodeid or ROOT
         is_file = isinstance(collector, pytest.File)
+        if self._puts_off(collector):
+            return (yield)
         if is_file and not self._capturing:  # pytest captures the output of files only.
             self._capturing = True
             self._channel.send(messages.Capturing())
@@ -143,6 +158,9 @@ class _Startup:
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_make_collect_report")
     def pytest_avoid_scope(self, collector: pytest.Collector) -> pytest.CollectReport | None:
+        if isinstance(collector, pytest.File) and self._puts_off(collector):
+            self._put_off[collector.nodeid] = collector
+            return pytest.CollectReport(collector.nodeid, "passed", None, [])
         if collector.nodeid not in self._request.avoid:
             return None
         return pytest.CollectReport(collector.nodeid, "skipped", ("", 0, "avoided"), [])
@@ -152,6 +170,8 @@ class _Startup:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> Wrapper:
+        if self._request.lazily:  # A name inside a module cannot be found without importing it.
+            session.config.args = [each.partition("::")[0] for each in session.config.args]
         try:
             result = yield
         except pytest.UsageError:
@@ -161,9 +181,26 @@ class _Startup:
             os._exit(1)
         for name in ("lfplugin", "nfplugin"):  # Their caches must not change under later children.
             session.config.pluginmanager.unregister(name=name)
-        cases, deselected = tuple(map(plan, session.items)), tuple(map(plan, self._deselected))
-        self._channel.send(messages.Collected(cases, deselected))
+        collected = messages.Collected(tuple(item.nodeid for item in session.items))
+        if not self._request.planned:
+            cases, deselected = tuple(map(plan, session.items)), tuple(map(plan, self._deselected))
+            collected = replace(collected, cases=cases, deselected=deselected)
+        self._channel.send(collected)
         return result
+
+    def load(self, session: pytest.Session, module: str) -> list[pytest.Item]:
+        """Collect a module that was put off. Hooks may mark its items; the plan selects them."""
+        self._loading = module
+        items = list(session.genitems(self._put_off[module])) if module in self._put_off else []
+        config = session.config
+        config.hook.pytest_collection_modifyitems(session=session, config=config, items=items[:])
+        session.items += items
+        self._channel.send(messages.Collected(tuple(item.nodeid for item in items)))
+        return items
+
+    def _puts_off(self, collector: pytest.Collector) -> bool:
+        is_file = isinstance(collector, pytest.File)
+        return self._request.lazily and is_file and collector.nodeid != self._loading
 
     def _refuse(self, error: pytest.UsageError) -> None:
         self._channel.send(messages.Refused("\n".join(map(str, error.args))))
@@ -178,17 +215,23 @@ class _Startup:
 
 
 class _Cases:
-    """Runs one case at a time, and reports on each stage as soon as it ends."""
+    """Runs one case at a time, and reports a stage that did not pass as soon as it ends."""
 
-    def __init__(self, channel: _Channel) -> None:
-        self._channel = channel
+    def __init__(
+        self, channel: _Channel, load: Callable[[pytest.Session, str], list[pytest.Item]]
+    ) -> None:
+        self._channel, self._load = channel, load
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self._config = session.config
         items = {item.nodeid: item for item in session.items}
         phases.listen(self._entered)
-        while isinstance(request := self._channel.receive(), messages.RunCase):
+        evidence.listen(lambda fields: self._channel.send(messages.Attached(fields)))
+        while not isinstance(request := self._channel.receive(), messages.Stop):
+            if isinstance(request, messages.Load):
+                items |= {item.nodeid: item for item in self._load(session, request.module)}
+                continue
             self._channel.send(messages.Started())
             item, next_item = items[request.nodeid], items.get(request.next_nodeid or "")
             session.config.hook.pytest_runtest_protocol(item=item, nextitem=next_item)
@@ -227,12 +270,12 @@ class _Cases:
                 # This process is about to be replaced: pytest then tears every fixture down.
                 item.session.shouldstop = "a case failed"
         elif call.when == "call":
-            self._channel.send(messages.Found(Case(item.nodeid, Outcome.PASSED)))
+            self._channel.send(messages.Found(Case(item.nodeid, Outcome.PASSED)), can_wait=True)
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         data = self._config.hook.pytest_report_to_serializable(config=self._config, report=report)
-        self._channel.send(messages.Reported(messages.plain(data)))
+        self._channel.send(messages.Reported(messages.plain(data)), can_wait=report.passed)
 
     def pytest_warning_recorded(
         self, warning_message: warnings.WarningMessage, when: str, nodeid: str

@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import re
+import secrets
 import sys
 from collections.abc import Generator
 from dataclasses import replace
@@ -17,13 +19,18 @@ from kernelgate.known_issues import read_known_issues
 from kernelgate.machine import Target, find_device
 from kernelgate.outcomes import Outcome, Require
 from kernelgate.provenance import describe_run
-from kernelgate.records import ROOT, Case, RecordWriter
-from kernelgate.records.plan import PlanLine
+from kernelgate.records import ROOT, Case
 from kernelgate.records.scrub import scrub, scrub_id
-from kernelgate.runner import briefing, options, reporting
+from kernelgate.runner import options, reporting
+from kernelgate.runner.briefing import Briefing, Plan
+from kernelgate.runner.distribution import Distribution
 from kernelgate.runner.messages import Invocation
+from kernelgate.runner.recording import Recording
 from kernelgate.runner.stand_ins import StandIn, StandIns
 from kernelgate.runner.supervisor import Supervisor
+from kernelgate.sanitizer import launch
+
+_ABSOLUTE = re.compile(r"(?<![\w.])/")
 
 
 class Controller:
@@ -33,6 +40,13 @@ class Controller:
         if getattr(parsed, "dist", None) == "each":
             raise InputError("a record holds one result a case, so --dist each cannot be used")
         self._config = config
+        self._after = os.environ.pop(options.AFTER, None)
+        self._sanitizer = options.sanitizer(parsed)
+        unusable = None
+        try:
+            self._begin_imports(parsed)
+        except MachineError as error:  # There is no record to put it in yet.
+            unusable = error
         self._require = Require(parsed.kernelgate_require)
         self._issues = read_known_issues()
         self._root = config.invocation_params.dir
@@ -42,18 +56,26 @@ class Controller:
         toolchain = manifest.toolchain if manifest else None
         run = describe_run(env, parsed.kernelgate_arch, toolchain)
         self._run = replace(run, seed=parsed.kernelgate_seed)
-        self._rerun = _rerun_command(parsed, manifest)
-        self._writer = RecordWriter(path, self._run)
-        config.add_cleanup(self._writer.close)
+        rerun = _rerun_command(parsed, manifest)
+        self._recording = Recording(path, self._run, config, parsed)
+        config.add_cleanup(self._recording.close)
         try:
-            self._supervise(parsed)
+            if unusable:
+                raise unusable
+            self._try_conftests(parsed)
         except MachineError as error:
             self._add(Case(ROOT, Outcome.MACHINE_ERROR, message=str(error), scope=True))
             raise
+        run = self._run
+        self._briefing = Briefing(self._invocation, self._target, rerun, run.arch, run.toolchain)
+        self._distribution = Distribution(config, self._briefing, run, self._root)
+        config.pluginmanager.register(self._distribution)
 
-    def _supervise(self, parsed: argparse.Namespace) -> None:
-        config = self._config
-        find_device()  # The header could only leave a broken driver out.
+    def _begin_imports(self, parsed: argparse.Namespace) -> None:
+        """Everything else that a run starts with takes less time, and is done meanwhile."""
+        config, device = self._config, find_device()
+        self._gpu_arch = device.arch if device else None
+        self._target = Target.choose(parsed.kernelgate_arch, self._gpu_arch)
         named = [
             f"-p{name}" for name in config.invocation_params.plugins or () if type(name) is str
         ]
@@ -62,54 +84,61 @@ class Controller:
             cwd=str(config.invocation_params.dir),
             sys_path=tuple(sys.path),
             preload=tuple(config.getini("kernelgate_preload")),
+            launcher=launch.launcher(config, self._sanitizer, self._target),
+            run=secrets.token_hex(16),
+            independent=config.getini("kernelgate_independent"),
         )
-        self._target = Target.choose(self._run.target, self._run.arch)
-        # A controller of workers needs one child only, so it has no use for shared imports.
-        distributing = getattr(parsed, "numprocesses", None) or getattr(parsed, "tx", None)
-        own = replace(self._invocation, preload=()) if distributing else self._invocation
-        self._supervisor = Supervisor(
-            own, dict(os.environ), options.deadlines(parsed), self._target, self._run.arch
-        )
-        config.add_cleanup(lambda: self._supervisor.close(gently=False))
-        if broken := self._supervisor.load_conftests():
+        self._supervisor = self._new_supervisor(self._invocation, parsed)
+        self._supervisor.preload()
+
+    def _new_supervisor(self, invocation: Invocation, parsed: argparse.Namespace) -> Supervisor:
+        deadlines = options.deadlines(parsed)
+        made = Supervisor(invocation, dict(os.environ), deadlines, self._target, self._gpu_arch)
+        self._config.add_cleanup(lambda: made.close(gently=False))
+        return made
+
+    def _try_conftests(self, parsed: argparse.Namespace) -> None:
+        """Workers start only after this, so where there are any it does not wait for a preload."""
+        trial = self._supervisor
+        if getattr(parsed, "numprocesses", None) or getattr(parsed, "tx", None):
+            trial = self._new_supervisor(replace(self._invocation, preload=()), parsed)
+        if broken := trial.load_conftests():
             self._add(broken.case)
             raise InputError(f"{broken.case.outcome} before any test was collected: {broken.text}")
-        self._root = Path(self._supervisor.root)
+        self._root = Path(trial.root)
+        if trial is not self._supervisor:
+            self._supervisor.take_over(trial)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        """Before xdist starts its workers, which are told the plan."""
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> Generator[None, Any, Any]:
         config = session.config
         config.option.continue_on_collection_errors = True
+        result = yield  # xdist starts its workers.
+        plan = Plan()
+        try:
+            self._distribution.read_earlier_records()
+            plan = self._collect(config)
+        finally:
+            self._distribution.announce(plan)
+        self._cases = plan.cases
+        if config.pluginmanager.has_plugin("dsession"):
+            self._supervisor.rest(gently=False)
+        else:
+            config.pluginmanager.register(StandIns(self._briefing, plan.cases, self._supervisor))
+        return result
+
+    def _collect(self, config: pytest.Config) -> Plan:
+        if self._after and not os.read(int(self._after), 1):
+            raise pytest.UsageError("kernelgate: the env's import was not confirmed")
         self._supervisor.basetemp = config.option.basetemp
         self._collection = collection = self._supervisor.collect()
         self._root = Path(self._supervisor.root)
-        cases = tuple(collection.cases.values())
-        ids = [
-            scrub_id(case_id, self._root) for case_id in collection.uncollected | collection.cases
-        ]
-        mutants = {scrub_id(case.nodeid, self._root): case.mutant for case in cases if case.mutant}
-        self._writer.plan(PlanLine(tuple(ids), mutants))
+        scopes = [scrub_id(scope, self._root) for scope in collection.uncollected]
+        by_id = {self._scrub_id(nodeid): case for nodeid, case in collection.cases.items()}
+        cases = launch.adapt(self._recording.plan(scopes, by_id), self._sanitizer)
         for scope in collection.uncollected.values():
             self._add(scope.case)
-        avoid = tuple(scope.case for scope in self._supervisor.avoided.values())
-        self._briefing = briefing.Briefing(
-            self._invocation,
-            self._target,
-            cases,
-            avoid,
-            self._rerun,
-            self._run.arch,
-            self._run.toolchain,
-        )
-        if config.pluginmanager.has_plugin("dsession"):
-            self._supervisor.close(gently=False)
-        else:
-            config.pluginmanager.register(StandIns(self._briefing, self._supervisor))
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[briefing.KEY] = schema.dump(self._briefing)
+        return Plan(cases, tuple(scope.case for scope in self._supervisor.avoided.values()))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, Any]:
@@ -120,7 +149,7 @@ class Controller:
         reporting.replay_warnings(session.config, self._collection.warnings, "collect")
         deselected = [StandIn.of(session, case) for case in self._collection.deselected]
         if not session.config.pluginmanager.has_plugin("dsession"):  # For the terminal's count.
-            selected = [StandIn.of(session, case) for case in self._briefing.cases]
+            selected = [StandIn.of(session, case) for case in self._cases]
             found = pytest.CollectReport("", "passed", None, [*selected, *deselected])
             hook.pytest_collectreport(report=found)
         if deselected:
@@ -138,7 +167,8 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, Any]:
-        record = self._writer.record
+        record = self._recording.record
+        session.exitstatus = self._recording.exit_code(session.exitstatus, self._issues)
         if session.exitstatus == pytest.ExitCode.OK:
             if not {case.outcome for case in record.cases} - {Outcome.SKIPPED}:
                 session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
@@ -150,20 +180,24 @@ class Controller:
         if terminal := session.config.pluginmanager.get_plugin("terminalreporter"):
             green = session.exitstatus == pytest.ExitCode.OK
             terminal.write_sep("=", "kernelgate", green=green, red=not green)
-            for line in health.summary(record, self._issues, self._require):
+            summary = health.summary(record, self._issues, self._require)
+            for line in (*self._recording.remarks(), *summary):
                 terminal.write_line(line)
         return result
 
     def _ended_early(self) -> bool:
-        return any(case.outcome is Outcome.NOT_RUN for case in self._writer.record.cases)
+        return any(case.outcome is Outcome.NOT_RUN for case in self._recording.record.cases)
+
+    def _scrub_id(self, case_id: str) -> str:
+        """Few ids hold an absolute path, and looking for one is slow."""
+        return scrub_id(case_id, self._root) if _ABSOLUTE.search(case_id) else case_id
 
     def _add(self, case: Case) -> None:
-        case_id = scrub_id(case.id, self._root)
-        earlier = self._writer.record.results.get(case_id)
-        if earlier is None or earlier.outcome is Outcome.NOT_RUN:
-            message = scrub(case.message, self._root)
-            rerun = case.rerun and scrub_id(case.rerun, self._root)
-            self._writer.add(replace(case, id=case_id, message=message, rerun=rerun))
+        case_id, message = self._scrub_id(case.id), case.message and scrub(case.message, self._root)
+        rerun = case.rerun and scrub_id(case.rerun, self._root)
+        if (case_id, message, rerun) != (case.id, case.message, case.rerun):
+            case = replace(case, id=case_id, message=message, rerun=rerun)
+        self._recording.add(case)
 
 
 def _rerun_command(parsed: argparse.Namespace, manifest: Manifest | None) -> str:
@@ -172,4 +206,6 @@ def _rerun_command(parsed: argparse.Namespace, manifest: Manifest | None) -> str
     for name in ("arch", "seed"):
         if value := getattr(parsed, f"kernelgate_{name}"):
             words.append(f"--kernelgate-{name}={value}")
+    if tool := options.sanitizer(parsed):
+        words.append(f"--kernelgate-sanitize-tool={tool}")
     return " ".join(words)

@@ -26,20 +26,27 @@ class Clock:
         self._deadlines = deadlines
         self._spent: dict[Phase, float] = defaultdict(float)
         self._since = time.monotonic()
+        self._earlier_samples = 0.0
         self.phase = phase
 
     def enter(self, phase: Phase) -> None:
         now = time.monotonic()
         self._spent[self.phase] += now - self._since
+        if phase is Phase.TIMING and self.phase is Phase.LAUNCH:
+            self._earlier_samples = self._spent[phase]
         self.phase, self._since = phase, now
 
     @property
     def deadline(self) -> float:
-        return self._deadlines[self.phase]
+        """The child ends a wait by itself. Each sample may take as long as the case may."""
+        if self.phase is Phase.WAIT:
+            return LONGEST
+        return self._deadlines[Phase.LAUNCH if self.phase is Phase.TIMING else self.phase]
 
     def remaining(self) -> float:
         self.enter(self.phase)
-        return self.deadline - self._spent[self.phase]
+        excused = self._earlier_samples if self.phase is Phase.TIMING else 0
+        return self.deadline - self._spent[self.phase] + excused
 
     def seconds(self) -> dict[str, float]:
         self.enter(self.phase)

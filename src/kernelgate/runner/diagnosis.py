@@ -14,12 +14,12 @@ from kernelgate.errors import MachineError
 from kernelgate.outcomes import Outcome, Phase
 from kernelgate.phases import phase_of
 from kernelgate.records import Case
+from kernelgate.runner.memory import EXHAUSTED
 from kernelgate.toolchains import TOOLCHAINS
 
 # As worded by the CUDA runtime, by torch and in the driver's error names.
 _MACHINE = re.compile(
-    r"(CUDA|HIP)( error:|_ERROR_)? ?out.of.memory|cudaErrorMemoryAllocation"
-    r"|DefaultCPUAllocator: (can't allocate|not enough) memory|No space left on device"
+    r"No space left on device"
     r"|no CUDA.capable device|No CUDA GPUs are available|Found no NVIDIA driver"
     r"|is an NVIDIA driver library|Failed to dlopen libcuda"
     r"|CUDA driver version is insufficient|busy or unavailable|uncorrectable (ECC|NVLink)"
@@ -45,14 +45,17 @@ def diagnose(case_id: str, error: BaseException, stage: str) -> Case:
     if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception | unittest.SkipTest):
         return Case(case_id, Outcome.SKIPPED, message=str(error))
     phase = phase_of(error) or (Phase.IMPORT if stage == "collect" else None)
-    return Case(case_id, _outcome(error, stage, phase), phase=phase, message=_message(error))
+    outcome, message = _outcome(error, stage, phase), _message(error)
+    if outcome is Outcome.MACHINE_ERROR and error.__cause__:
+        message += f"\nfrom {_message(list(_chain(error))[-1])}"
+    return Case(case_id, outcome, phase=phase, message=message)
 
 
 def _outcome(error: BaseException, stage: str, phase: Phase | None) -> Outcome:
     chain = list(_chain(error))
     # An assertion's text is the user's data, and may quote any error.
     text = "\n".join(_message(link) for link in chain if not isinstance(link, AssertionError))
-    if any(map(_is_machines, chain)) or _MACHINE.search(text):
+    if any(map(_is_machines, chain)) or _MACHINE.search(text) or EXHAUSTED.search(text):
         return Outcome.MACHINE_ERROR
     if isinstance(error, DeviceFault) or (phase is not Phase.COMPILE and _FAULT.search(text)):
         return Outcome.FAULT

@@ -17,6 +17,12 @@ class Invocation:
     cwd: str
     sys_path: tuple[str, ...]
     preload: tuple[str, ...]
+    #: The program, with its arguments, that the processes of cases run under.
+    launcher: tuple[str, ...] = ()
+    #: A random name, by which the workers of one machine find what they share.
+    run: str = ""
+    #: The suite's word that no case needs another module imported, or a fixture left up.
+    independent: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,9 +38,21 @@ class Planned:
     deadlines: Mapping[str, float] = field(default_factory=dict)
     mutant: Mutant | None = None
     provoked: str | None = None
+    timed: bool = False
+    #: Its group only saves a compile.
+    for_kernel: bool = False
 
 
 # From the supervisor.
+
+
+@dataclass(frozen=True)
+class Fork:
+    """To the keeper."""
+
+    args: tuple[str, ...]
+    variables: Mapping[str, str]
+    opens_gpu: bool
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,15 @@ class Collect:
     avoid: frozenset[str]
     basetemp: str | None
     workerinput: dict[str, Any] | None
+    #: The supervisor has the plan already, and needs only the ids.
+    planned: bool = False
+    #: Leave each module until `Load` names it.
+    lazily: bool = False
+
+
+@dataclass(frozen=True)
+class Load:
+    module: str
 
 
 @dataclass(frozen=True)
@@ -93,8 +120,9 @@ class Uncollected:
 
 @dataclass(frozen=True)
 class Collected:
-    cases: tuple[Planned, ...]
-    deselected: tuple[Planned, ...]
+    ids: tuple[str, ...]
+    cases: tuple[Planned, ...] = ()
+    deselected: tuple[Planned, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -117,6 +145,13 @@ class Found:
     """The outcome of one stage of the case."""
 
     case: Case
+
+
+@dataclass(frozen=True)
+class Attached:
+    """Further fields of the case's record."""
+
+    fields: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -1,163 +1,149 @@
-"""A process that imports the slow modules once, forks children, and cleans up after them.
+"""A supervisor's way to the process that has imported the slow modules, and forks its children.
 
-It neither computes nor touches CUDA, so its forks can. It has a session of its own and outlives
-its supervisor just long enough to kill what is left, even when the supervisor got SIGKILL.
+The supervisors of one run on one machine share it, if they would have started it alike. Whoever
+needs it first starts it, so a worker on another host needs nothing of the controller's.
 """
 
 import contextlib
-import importlib
+import hashlib
 import json
 import os
+import secrets
 import signal
+import socket
 import subprocess
 import sys
-import traceback
+import time
 from collections.abc import Mapping
-from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from multiprocessing.reduction import recv_handle, send_handle
-from typing import NoReturn
+from multiprocessing.reduction import send_handle
 
-import psutil
-
-from kernelgate import driver, lifetime
 from kernelgate.errors import MachineError
-from kernelgate.runner import child
-from kernelgate.runner.messages import Invocation
+from kernelgate.runner.forking import is_ours
+from kernelgate.runner.messages import Fork, Invocation
 
 #: Seconds for an interpreter to start, and for a killed process to be gone.
 START_DEADLINE = 120.0
 KILL_DEADLINE = 30.0
 
-_POLL = 0.02
+#: Variables that pytest and readline set in a worker. A child gets them after its fork.
+_OWN = ("PYTEST_", "COLUMNS", "LINES")
 _BOOT = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[2]);"
-    "from kernelgate.runner.nursery import serve; serve(int(sys.argv[1]))"
+    "import gc, json, sys; gc.disable(); sys.path[:] = json.loads(sys.argv[1]);"
+    "from kernelgate.runner.forking import serve; serve(*map(int, sys.argv[2:4]), sys.argv[4:])"
 )
 
 
-class Nursery:
-    """The supervisor's end. It has one child at a time."""
+class Keeper:
+    """The parent of one child. It kills whatever the child leaves."""
 
-    def __init__(self, invocation: Invocation, environment: Mapping[str, str]) -> None:
-        self._invocation, self._environment = invocation, environment
-        self._process: subprocess.Popen[bytes] | None = None
+    def __init__(self, control: Connection) -> None:
+        self._control = control
+        self.child: int = control.recv()
 
-    def fork(self, channel: int, stacks: int) -> int:
-        """Start a child that talks on `channel` and dumps its stack to `stacks`; give its pid."""
-        if self._process is None or self._process.poll() is not None:
-            # What cannot be preloaded is left for a child to import, and to be blamed for.
-            preload = self._invocation.preload
-            if not (self._start(preload) or (preload and self._start(()))):
-                raise MachineError("cannot start a process to run cases in")
-        self._control.send("fork")
-        for descriptor in (channel, stacks):
-            send_handle(self._control, descriptor, 0)
-        return int(self._control.recv())
+    def reap(self, grace: float) -> int | None:
+        """Give the child `grace` seconds, then kill it and its descendants.
 
-    def reap(self, grace: float) -> int:
-        """Give the child `grace` seconds, then kill it and its descendants; give its exit code."""
-        with contextlib.suppress(EOFError, OSError):
+        The result is its exit code, or None if it had to be killed.
+        """
+        with self._control, contextlib.suppress(EOFError, OSError):
             if not self._control.poll(grace):
                 self._control.send("kill")
             if self._control.poll(KILL_DEADLINE):
-                return int(self._control.recv())
-        self.close()
-        return -signal.SIGKILL
+                code: int | None = self._control.recv()
+                self._control.poll(KILL_DEADLINE)  # Until the keeper is gone too.
+                return code
+            return None
+        return -signal.SIGKILL  # The keeper was killed, and the child with it.
 
-    def close(self) -> None:
-        if process := self._process:
-            self._process = None
-            self._control.close()
+
+class Nursery:
+    def __init__(self, invocation: Invocation, environment: Mapping[str, str]) -> None:
+        self._invocation, self._preload = invocation, invocation.preload
+        self._own = {k: v for k, v in environment.items() if k.startswith(_OWN)}
+        self._common = {k: v for k, v in environment.items() if k not in self._own}
+        # A launcher's log must be about one child at a time.
+        self._run = (not invocation.launcher and invocation.run) or secrets.token_hex(16)
+        self._streams = os.dup(1), os.dup(2)
+        self._started: tuple[subprocess.Popen[bytes], int] | None = None
+
+    def start(self) -> None:
+        """Begin the imports, unless another process has, and do not wait for them."""
+        with socket.socket(socket.AF_UNIX) as listener:
             try:
-                process.wait(KILL_DEADLINE if self._ready else 0)
-            except subprocess.TimeoutExpired:
-                process.kill()
-
-    def _start(self, preload: tuple[str, ...]) -> bool:
-        self._control, theirs = Pipe()
-        self._ready = False
-        path = json.dumps(self._invocation.sys_path)
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOT, str(theirs.fileno()), path],
+                listener.bind(self._address())
+            except OSError:
+                return
+            listener.listen(socket.SOMAXCONN)
+            self._stop()
+            watched, lifeline = os.pipe()
+            descriptors = listener.fileno(), watched
+            python = [*self._invocation.launcher, sys.executable, "-P", "-c", _BOOT]
+            path = json.dumps(self._invocation.sys_path)
+            process = subprocess.Popen(
+                [*python, path, *map(str, descriptors), *self._preload],
                 cwd=self._invocation.cwd,
-                env=self._environment,
+                env=self._common,
                 stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=descriptors,
                 start_new_session=True,
             )
-        with contextlib.suppress(EOFError, OSError):
-            self._control.send((self._invocation.args, preload))
-            self._ready = self._control.poll(START_DEADLINE) and self._control.recv()
-        if not self._ready:
-            self.close()
-        return self._ready
+            os.close(watched)
+            self._started = process, lifeline
 
-
-def serve(descriptor: int) -> NoReturn:
-    """The nursery's own main loop."""
-    control = Connection(descriptor)
-    os.set_inheritable(descriptor, False)
-    lifetime.die_with_parent()  # An import may hang.
-    lifetime.adopt_orphans()
-    try:
-        args, preload = control.recv()
-        control.send(all(map(_import, preload)) and not driver.is_initialized())
-        lifetime.outlive_parent()
+    def fork(self, channel: int, stacks: int, variables: Mapping[str, str], opens: bool) -> Keeper:
+        """Start a child that talks on `channel` and dumps its stack to `stacks`."""
         while True:
-            if control.recv() == "fork":
-                control.send(_watch(_fork(control, args), control))
-    except (EOFError, OSError):
-        pass
-    finally:
-        _kill_descendants()
-    os._exit(0)
+            began = time.monotonic()
+            for _ in range(2):  # The nursery may have ended with the worker that started it.
+                with contextlib.suppress(EOFError, OSError):
+                    control = self._connect(began + START_DEADLINE)
+                    control.send(Fork(self._invocation.args, {**self._own, **variables}, opens))
+                    for descriptor in (channel, stacks, *self._streams):
+                        send_handle(control, descriptor, 0)
+                    return Keeper(control)
+                if self._stop():
+                    break
+            if not self._preload:
+                raise MachineError("cannot start a process to run cases in")
+            # What cannot be preloaded is left for a child to import, and to be blamed for.
+            self._preload = ()
 
+    def close(self) -> None:
+        """Children that it has forked live on, each until its own supervisor lets go of it."""
+        self._stop()
+        for descriptor in self._streams:
+            os.close(descriptor)
 
-def _import(module: str) -> bool:
-    try:
-        importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        return error.name == module.partition(".")[0]  # Simply not installed.
-    except Exception:
-        return False
-    return True
+    def _address(self) -> str:
+        """In Linux's abstract namespace, where a name goes away with its process."""
+        invocation, variables = self._invocation, sorted(self._common.items())
+        alike = (self._run, sys.executable, invocation.cwd, invocation.sys_path, variables)
+        digest = hashlib.sha256(ascii((alike, self._preload)).encode())
+        return f"\0kernelgate-{digest.hexdigest()}"
 
+    def _connect(self, give_up: float) -> Connection:
+        while time.monotonic() < give_up:
+            self.start()
+            with socket.socket(socket.AF_UNIX) as client:
+                if client.connect_ex(self._address()):
+                    time.sleep(0.01)  # Another worker has bound it, and is about to listen.
+                elif not is_ours(client):
+                    raise PermissionError
+                elif (control := Connection(client.detach())).poll(give_up - time.monotonic()):
+                    control.recv()
+                    return control
+        raise TimeoutError
 
-def _fork(control: Connection, args: tuple[str, ...]) -> int:
-    channel, stacks = recv_handle(control), recv_handle(control)
-    if pid := os.fork():
-        os.close(channel)
-        os.close(stacks)
-        control.send(pid)
-        return pid
-    code = 1
-    try:
-        control.close()
-        os.setpgid(0, 0)
-        lifetime.die_with_parent()
-        code = child.main(args, Connection(channel), stacks)
-    except Exception:
-        traceback.print_exc()
-    finally:
-        os._exit(code)
-
-
-def _watch(pid: int, control: Connection) -> int:
-    """Wait until the child exits or the supervisor wants it gone."""
-    while True:
-        ended, status = os.waitpid(pid, os.WNOHANG)
-        if ended or control.poll(_POLL):
-            _kill_descendants()
-            return os.waitstatus_to_exitcode(status) if ended else -signal.SIGKILL
-
-
-def _kill_descendants() -> None:
-    # Each round's orphans become children of this process, and the next round's victims.
-    while children := psutil.Process().children():
-        for process in children:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
-        for process in children:
-            os.waitpid(process.pid, 0)
+    def _stop(self) -> bool:
+        """End the nursery if it was started from here, and say whether it was."""
+        if not self._started:
+            return False
+        (process, lifeline), self._started = self._started, None
+        os.close(lifeline)
+        if self._invocation.launcher:  # It has files to close.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(KILL_DEADLINE)
+        process.kill()
+        process.wait()
+        return True

@@ -1,7 +1,7 @@
 """The plugin's command line."""
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 import pytest
@@ -9,7 +9,9 @@ import pytest
 from kernelgate.errors import InputError
 from kernelgate.machine import Target, parse_arch
 from kernelgate.outcomes import Phase, Require
-from kernelgate.runner.deadlines import DEFAULT_DEADLINE, MULTIPLES, parse_seconds
+from kernelgate.records.sanitizer import Tool, chosen
+from kernelgate.records.shard import parse_shard
+from kernelgate.runner.deadlines import DEFAULT_DEADLINE, LONGEST, MULTIPLES, parse_seconds
 
 if TYPE_CHECKING:
     from kernelgate.checks.gpu import Gpu
@@ -20,6 +22,12 @@ T = TypeVar("T")
 CHILD_PLUGIN = "kernelgate-child"
 TARGET = pytest.StashKey[Target]()
 GPU: "pytest.StashKey[Gpu]" = pytest.StashKey()
+
+#: Under a sanitizer, all but a compile gets this many times its deadline.
+STRETCH = 10
+
+#: Names a pipe on which `kernelgate run` gives the word, once it has checked the env.
+AFTER = "KERNELGATE_AFTER"
 
 _RECORD = "--kernelgate"
 _RUNS_NOTHING = (
@@ -71,25 +79,65 @@ def add_options(parser: pytest.Parser) -> None:
         default=0,
         help="varies the inputs of the `gpu` fixture's cases",
     )
+    add(
+        "--kernelgate-shard",
+        metavar="I/N",
+        type=_checked(parse_shard),
+        help="run one of N parts; FILE's name gains .shard-I-of-N",
+    )
+    add("--kernelgate-resume", action="store_true", help="run only what FILE has no result for")
+    add("--kernelgate-sanitize", action="store_true", help="run the cases under compute-sanitizer")
+    add(
+        "--kernelgate-sanitize-tool",
+        choices=[tool.value for tool in Tool],
+        help="likewise, with this tool (default: memcheck)",
+    )
     parser.addini(
         "kernelgate_preload",
         "modules imported once and shared by all case processes; they must not touch CUDA",
         type="args",
         default=["torch"],
     )
+    parser.addini(
+        "kernelgate_independent",
+        "no case needs another module's import or a fixture left up, so processes start quicker",
+        type="bool",
+        default=False,
+    )
+    parser.addini(
+        "kernelgate_earlier",
+        "records, with * in a file's name, by whose times the longest kernels are started first",
+        type="args",
+    )
 
 
 def is_wanted(options: argparse.Namespace) -> bool:
     """Whether to record: a command that only lists things must leave an earlier record alone."""
     listing = any(getattr(options, name, None) for name in _RUNS_NOTHING)
+    needs_record = options.kernelgate_shard or options.kernelgate_resume or sanitizer(options)
+    if needs_record and options.kernelgate is None and not listing:
+        raise pytest.UsageError(f"kernelgate: to shard, resume or sanitize, add {_RECORD} FILE")
     return options.kernelgate is not None and not listing
+
+
+def sanitizer(options: argparse.Namespace) -> Tool | None:
+    """The tool that the cases run under. With one, their times mean nothing."""
+    return chosen(options.kernelgate_sanitize, options.kernelgate_sanitize_tool)
 
 
 def deadlines(options: argparse.Namespace) -> dict[str, float]:
     launch: float = options.kernelgate_deadline
-    return {Phase.LAUNCH: launch} | {
+    plain: dict[str, float] = {Phase.LAUNCH: launch} | {
         phase: getattr(options, f"kernelgate_{phase}_deadline") or multiple * launch
         for phase, multiple in MULTIPLES.items()
+    }
+    return stretched(plain) if sanitizer(options) else plain
+
+
+def stretched(deadlines: Mapping[str, float]) -> dict[str, float]:
+    return {
+        phase: seconds if phase == Phase.COMPILE else min(seconds * STRETCH, LONGEST)
+        for phase, seconds in deadlines.items()
     }
 
 

@@ -12,9 +12,11 @@ from kernelgate.records import Mutant
 from kernelgate.runner.deadlines import parse_seconds
 from kernelgate.runner.messages import Planned
 
+_FIRSTS = pytest.StashKey[dict[str, pytest.Item]]()
+
 
 def plan(item: pytest.Item) -> Planned:
-    path, line, domain = item.location
+    path, line, domain = _location(item)
     try:
         arch = _argument(item, "kernelgate_arch")
         return Planned(
@@ -27,9 +29,20 @@ def plan(item: pytest.Item) -> Planned:
             deadlines=_deadlines(item),
             mutant=_mutant(item),
             provoked=_argument(item, "kernelgate_provoked"),
+            timed=item.get_closest_marker("kernelgate_timed") is not None,
+            for_kernel=bool(item.get_closest_marker("kernelgate_kernel")),
         )
     except (InputError, ValueError, LookupError) as error:
         raise pytest.UsageError(f"{item.nodeid} has a bad kernelgate mark: {error}") from None
+
+
+def _location(item: pytest.Item) -> tuple[str, int | None, str]:
+    """Finding the source costs more than collecting, so it is done once for each function."""
+    if type(item) is not pytest.Function or not item.parent:
+        return item.location
+    first = item.parent.stash.setdefault(_FIRSTS, {}).setdefault(item.originalname, item)
+    path, line, domain = first.location
+    return path, line, domain.removesuffix(first.name) + item.name
 
 
 def _argument(item: pytest.Item, name: str) -> str | None:

@@ -3,19 +3,19 @@
 PYTEST_DONT_REWRITE
 """
 
-import os
 import re
-import sys
+import traceback
 import zlib
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from kernelgate import marks
+from kernelgate import driver, marks
 from kernelgate.errors import InputError, MachineError
 from kernelgate.machine import Target, find_device
 from kernelgate.runner import options
+from kernelgate.timing import options as timing_options
 
 if TYPE_CHECKING:
     from kernelgate.checks.gpu import Gpu
@@ -25,13 +25,15 @@ _CONTROLLER = "kernelgate-controller"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     options.add_options(parser)
+    timing_options.add_options(parser)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, Any]:
     """A conftest can hang or crash too, so supervision starts before the first is loaded."""
-    # An xdist worker has no `workerinput` yet, and processes that it starts inherit the variable.
-    if not ("PYTEST_XDIST_WORKER" in os.environ and sys.argv[0] == "-c"):
+    # An xdist worker has no `workerinput` yet, and processes that it starts inherit its variables.
+    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
+    if "__channelexec__" not in callers:
         _take_control(early_config, early_config.known_args_namespace)
     return (yield)
 
@@ -79,7 +81,7 @@ def gpu(request: pytest.FixtureRequest) -> Iterator["Gpu"]:
         from kernelgate.checks.gpu import Gpu
 
         target = request.config.stash.get(options.TARGET, None) or _unsupervised(request.config)
-        gpu = Gpu(target)
+        gpu = Gpu(target, opening=driver.is_opening())
     # A mutant gets its twin's inputs.
     case = re.sub(rf"{marks.MUTANT_PARAMETER}=\w+", "", request.node.nodeid)
     seed = zlib.crc32(f"{request.config.option.kernelgate_seed} {case}".encode())

@@ -3,17 +3,20 @@
 import contextlib
 import os
 import re
+import select
 import signal
 import stat
 import tempfile
 import time
+from collections import deque
+from collections.abc import Mapping
 from itertools import takewhile
 from multiprocessing import Pipe
 from multiprocessing.reduction import recv_handle
 
 from kernelgate.outcomes import Outcome
 from kernelgate.records import Case
-from kernelgate.runner import messages
+from kernelgate.runner import memory, messages
 from kernelgate.runner.child import DUMP_STACK
 from kernelgate.runner.deadlines import Clock
 from kernelgate.runner.nursery import Nursery
@@ -33,13 +36,17 @@ class Died(Exception):
 
 
 class Child:
-    def __init__(self, nursery: Nursery) -> None:
-        self._nursery = nursery
+    def __init__(self, nursery: Nursery, variables: Mapping[str, str], opens_gpu: bool) -> None:
         self._stacks = tempfile.TemporaryFile()  # noqa: SIM115
         self._stderr: int | None = None
         self._channel, theirs = Pipe()
         with theirs:
-            self._pid = nursery.fork(theirs.fileno(), self._stacks.fileno())
+            self._keeper = nursery.fork(
+                theirs.fileno(), self._stacks.fileno(), variables, opens_gpu
+            )
+        self._readable = select.poll()  # A connection's own `poll` costs as much as a short case.
+        self._readable.register(self._channel, select.POLLIN)
+        self._unread: deque[object] = deque()
         self.alive = True
 
     def send(self, message: object) -> None:
@@ -49,8 +56,8 @@ class Child:
     def receive(self, clock: Clock) -> object:
         """The next message. Raises Died."""
         try:
-            while (left := clock.remaining()) > 0 and self._channel.poll(left):
-                match message := self._channel.recv():
+            while self._unread or self._wait(clock):
+                match message := self._unread.popleft():
                     case messages.Entered(phase):
                         clock.enter(phase)
                     case messages.Capturing():
@@ -58,20 +65,28 @@ class Child:
                     case _:
                         return message
         except (EOFError, OSError):
-            raise Died(self._crash(clock)) from None
+            raise Died(memory.after_death(self._crash(clock))) from None
         raise Died(self._hang(clock))
 
     def stop(self, grace: float) -> None:
         """Let it tear its fixtures down, for `grace` seconds at most."""
         if self.alive:
-            self.send(messages.Stop())
-            self._nursery.reap(grace)
+            if grace:
+                self.send(messages.Stop())
+            self._keeper.reap(grace)
             self._release()
 
+    def _wait(self, clock: Clock) -> bool:
+        """False if the deadline came before any message."""
+        if (left := clock.remaining()) > 0 and self._readable.poll(1000 * left):
+            self._unread += self._channel.recv()
+        return bool(self._unread)
+
     def _crash(self, clock: Clock) -> Case:
-        code = self._nursery.reap(_EXIT_GRACE)
-        name = _signal_name(-code) if code < 0 else None
+        code = self._keeper.reap(_EXIT_GRACE)
+        name = _signal_name(-code) if code and code < 0 else None
         how = f"was killed by {name}" if name else f"exited with code {code}"
+        how = "stopped answering" if code is None else how
         message = f"the process {how} in the {clock.phase} phase{self._last_words()}"
         self._release()
         exit_code = None if name else code
@@ -81,11 +96,11 @@ class Child:
 
     def _hang(self, clock: Clock) -> Case:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(self._pid, DUMP_STACK)
+            os.kill(self._keeper.child, DUMP_STACK)
         give_up = time.monotonic() + _STACK_WAIT
         while not os.fstat(self._stacks.fileno()).st_size and time.monotonic() < give_up:
             time.sleep(0.01)
-        self._nursery.reap(0.02)
+        self._keeper.reap(0.02)
         message = f"no end to the {clock.phase} phase within {clock.deadline:g} s"
         case = Case("", Outcome.HANG, phase=clock.phase, message=message + self._last_words())
         self._release()

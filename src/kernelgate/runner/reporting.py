@@ -3,6 +3,7 @@
 import builtins
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import pytest
@@ -46,6 +47,9 @@ def case_reports(
         report.nodeid = item.nodeid
         if report.failed and case.rerun:
             report.sections.append(("to rerun this case", case.rerun))
+    judged = not (case.mutant or explain(issues, case, toolchain))
+    if judged and any(report.failed for report in reports) != (case.outcome in RED):
+        case = replace(case, xfail=True)
     setattr(reports[0], CASE, schema.dump(case))
     return reports
 

@@ -1,6 +1,7 @@
 """Shows pytest and xdist a stand-in for each case, while a child runs the real one."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,7 @@ import pytest
 from kernelgate.known_issues import explain, read_known_issues
 from kernelgate.outcomes import RED
 from kernelgate.records import Case
+from kernelgate.records.scrub import scrub
 from kernelgate.runner import reporting
 from kernelgate.runner.briefing import Briefing
 from kernelgate.runner.messages import Planned
@@ -35,14 +37,17 @@ class StandIn(pytest.Item):
 
 
 class StandIns:
-    def __init__(self, briefing: Briefing, supervisor: Supervisor) -> None:
-        self._briefing, self._supervisor = briefing, supervisor
-        self._issues = read_known_issues()
+    def __init__(
+        self, briefing: Briefing, cases: Sequence[Planned], supervisor: Supervisor
+    ) -> None:
+        self._briefing, self._cases, self._supervisor = briefing, cases, supervisor
+        self._issues = [i for i in read_known_issues() if i.affects(briefing.toolchain)]
+        self._last: StandIn | None = None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> bool:
         config, plugins = session.config, session.config.pluginmanager
-        items = [StandIn.of(session, planned) for planned in self._briefing.cases]
+        items = [StandIn.of(session, planned) for planned in self._cases]
         session.items, session.testscollected = list(items), len(items)
         if getattr(config.option, "loadgroup", False):
             for item in items:
@@ -63,13 +68,20 @@ class StandIns:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: StandIn, nextitem: StandIn | None) -> bool:
-        hook = item.config.hook
+        if item is self._last:  # A signal from the scheduler.
+            if nextitem is item:
+                self._supervisor.rest()
+            return True
+        self._last, hook = item, item.config.hook
         hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        following = nextitem.planned if nextitem else None
+        following = nextitem.planned if nextitem and nextitem is not item else None
         attempt = self._supervisor.run(item.planned, following, self._is_known)
         if attempt.case.outcome in RED:
             rerun = f"{self._briefing.rerun} {shlex.quote(item.planned.nodeid)}"
             attempt.case = replace(attempt.case, rerun=rerun)
+        if self._briefing.elsewhere:  # The controller knows neither this host's name nor its paths.
+            message = scrub(attempt.case.message, Path(self._supervisor.root))
+            attempt.case = replace(attempt.case, message=message)
         reporting.replay_warnings(item.config, attempt.warnings, "runtest")
         for report in reporting.case_reports(item, attempt, self._briefing.toolchain, self._issues):
             hook.pytest_runtest_logreport(report=report)

@@ -1,6 +1,7 @@
 """Runs cases in a child process, keeps its deadlines, and replaces it after any failure."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,12 +11,13 @@ from kernelgate.machine import Target
 from kernelgate.outcomes import RED, Outcome, Phase
 from kernelgate.records import INSTALL, ROOT, Case
 from kernelgate.records.model import enclosing
-from kernelgate.runner import messages
+from kernelgate.runner import memory, messages
 from kernelgate.runner.attempt import Attempt, flaky, settle
 from kernelgate.runner.deadlines import Clock
 from kernelgate.runner.messages import Planned, Uncollected
 from kernelgate.runner.nursery import START_DEADLINE, Nursery
 from kernelgate.runner.process import Child, Died
+from kernelgate.runner.room import Room
 from kernelgate.toolchains import TOOLCHAINS
 
 
@@ -23,6 +25,10 @@ from kernelgate.toolchains import TOOLCHAINS
 class Collection:
     """What the latest child collected."""
 
+    ids: set[str] = field(default_factory=set)
+    #: The modules that it has been asked for, if it imports each on request.
+    loaded: set[str] | None = None
+    #: Only where the plan is asked for.
     cases: dict[str, Planned] = field(default_factory=dict)
     deselected: tuple[Planned, ...] = ()
     uncollected: dict[str, Uncollected] = field(default_factory=dict)
@@ -49,7 +55,11 @@ class Supervisor:
         self._deadlines, self._default, self._gpu_arch = deadlines, target, gpu_arch
         self._nurseries: dict[Target, Nursery] = {}
         self._child: Child | None = None
+        #: Started ahead for `_target`, once a child has had to be replaced.
+        self._spare: Child | None = None
         self._target = target
+        self._planned = self._replacing = False
+        self._kills = 0
         self._collection: Collection | None = None
         #: Scopes that were fatal twice in a row.
         self.avoided: dict[str, Uncollected] = {}
@@ -58,11 +68,24 @@ class Supervisor:
         self.root = invocation.cwd
         self.basetemp: str | None = None
         self.workerinput: dict[str, Any] | None = None
+        #: Set in each child after its fork.
+        self.variables: dict[str, str] = {}
+        #: Shared with the machine's other workers, if there are any.
+        self.room: Room | None = None
+
+    def preload(self) -> None:
+        """Begin the slow imports, and go on."""
+        self._nursery(self._default).start()
 
     def load_conftests(self) -> Uncollected | None:
         """Try the first conftests in a child, before this process imports them as well."""
         self._start(self._default, collect=False)
         return self.avoided.get(ROOT)
+
+    def take_over(self, trial: "Supervisor") -> None:
+        """Go on from another's `load_conftests`, where a conftest may have failed once."""
+        self._suspects = trial._suspects
+        trial.close(gently=False)
 
     def collect(self) -> Collection:
         self._start(self._default, collect=True)
@@ -73,11 +96,23 @@ class Supervisor:
     ) -> Attempt:
         """A red case is tried again in a fresh process, unless just that failure was expected."""
         target = Target.choose(planned.arch, self._gpu_arch) if planned.arch else self._default
-        attempt = self._attempt(planned, following, target)
+        self._planned = True
+
+        def try_again(alone: bool) -> Attempt:
+            if alone:
+                self.avoided = {k: v for k, v in self.avoided.items() if not memory.ran_out(v.case)}
+            turn = self.room and (self.room.alone if alone else self.room.shared)
+            with turn(self.rest) if turn else nullcontext():
+                return self._attempt(planned, following, target)
+
+        attempt = try_again(alone=False)
         first = attempt.case
         expected = first.outcome is planned.mutant.expects if planned.mutant else is_known(first)
         if first.outcome in RED and not expected:
-            attempt = settle(attempt, self._attempt(planned, following, target))
+            rerun = try_again(alone=memory.ran_out(first))
+            if memory.ran_out(rerun.case) and not memory.ran_out(first):
+                rerun = try_again(alone=True)
+            attempt = settle(attempt, rerun)
         attempt.case = replace(
             attempt.case,
             target=attempt.case.target or target.arch,
@@ -86,24 +121,30 @@ class Supervisor:
         )
         return attempt
 
+    def rest(self, *, gently: bool = True) -> None:
+        """Have no child, and so hold no memory. The next case starts another."""
+        self._drop_spare()
+        self._dismiss(gently=gently)
+
     def close(self, *, gently: bool) -> None:
         try:
-            if gently:
-                self._dismiss()
+            self.rest(gently=gently)
         finally:
-            self._child = self._collection = None
-            for nursery in self._nurseries.values():
-                nursery.close()
+            while self._nurseries:
+                self._nurseries.popitem()[1].close()
 
     def _attempt(self, planned: Planned, following: Planned | None, target: Target) -> Attempt:
         attempt = Attempt(Case(planned.nodeid, Outcome.NOT_RUN))
         clock = None
+        attached: dict[str, Any] = {}
         try:
             clock = self._hand_over(planned, following, target, attempt)
             while clock and self._child:
                 match self._child.receive(clock):
                     case messages.Found(case):
                         attempt.found(case)
+                    case messages.Attached(fields):
+                        attached |= fields
                     case messages.Reported(data):
                         attempt.reports.append(data)
                     case messages.Warned() as warning:
@@ -117,10 +158,20 @@ class Supervisor:
                         break
         except Died as death:
             attempt.found(death.case)
-        attempt.case = replace(attempt.case, seconds=clock.seconds() if clock else {})
-        if clock and attempt.case.outcome in RED:
+        attempt.case = replace(attempt.case, seconds=clock.seconds() if clock else {}, **attached)
+        failed = clock is not None and attempt.case.outcome in RED
+        self._replacing |= failed
+        if self._replacing and self._quick and not self._spare and not self._invocation.launcher:
+            self._spare = self._fork(target)
+        if failed:
+            attempt.case = memory.after_kills(attempt.case, self._kills)
             self._dismiss()
         return attempt
+
+    @property
+    def _quick(self) -> bool:
+        """A child may start early, and import no more than its cases need."""
+        return self._planned and self._invocation.independent
 
     def _hand_over(
         self, planned: Planned, following: Planned | None, target: Target, attempt: Attempt
@@ -128,8 +179,9 @@ class Supervisor:
         """Get a child to start the case. A death before that is not the case's doing."""
         request = messages.RunCase(planned.nodeid, following.nodeid if following else None)
         for last_chance in (False, True):
-            self._start(target, collect=True)
-            if not (self._child and self._collection and planned.nodeid in self._collection.cases):
+            modules = [each.nodeid.partition("::")[0] for each in (planned, following) if each]
+            self._start(target, collect=True, modules=modules)
+            if not (self._child and self._collection and planned.nodeid in self._collection.ids):
                 attempt.found(self._why_missing(planned.nodeid))
                 return None
             self._child.send(request)
@@ -149,26 +201,35 @@ class Supervisor:
         message = "a new process did not collect this case: ids must be the same in every process"
         return Case(nodeid, Outcome.ERROR, message=message)
 
-    def _dismiss(self) -> None:
-        if self._child:
-            self._child.stop(self._deadlines[Phase.LAUNCH])
-        self._child = self._collection = None
+    def _dismiss(self, *, gently: bool = True) -> None:
+        child, self._child, self._collection = self._child, None, None
+        if child:
+            child.stop(self._deadlines[Phase.LAUNCH] if gently else 0)
 
-    def _start(self, target: Target, *, collect: bool) -> None:
+    def _drop_spare(self) -> None:
+        spare, self._spare = self._spare, None
+        if spare:
+            spare.stop(0)
+
+    def _start(self, target: Target, *, collect: bool, modules: Sequence[str] = ()) -> None:
         """Have a child for `target`, stepping around the scopes that kill it."""
         if self._child and not (self._child.alive and target == self._target):
             self._dismiss()
+        if target != self._target:
+            self._drop_spare()
         while ROOT not in self.avoided:
             try:
                 if not self._child:
                     self._boot(target)
                 if collect and not self._collection:
                     self._collect()
+                for module in modules:
+                    self._load(module)
+                if modules:
+                    self._suspects.clear()
                 return
             except _Fatal as fatal:
-                if self._child:
-                    self._child.stop(0)
-                self._child = None
+                self._dismiss(gently=False)
                 scope = fatal.scope.case.id
                 if scope in self.avoided:  # Some hook runs its code all the same.
                     self.avoided[ROOT] = replace(
@@ -179,7 +240,7 @@ class Supervisor:
                 else:
                     self._suspects[scope] = fatal.scope
 
-    def _boot(self, target: Target) -> None:
+    def _nursery(self, target: Target) -> Nursery:
         if target not in self._nurseries:
             environment = dict(self._environment)
             for toolchain in TOOLCHAINS.values():
@@ -187,7 +248,16 @@ class Supervisor:
             if self._gpu_arch and not target.runs:
                 environment["CUDA_VISIBLE_DEVICES"] = ""  # Build as a machine without it would.
             self._nurseries[target] = Nursery(self._invocation, environment)
-        self._child, self._target = Child(self._nurseries[target]), target
+        return self._nurseries[target]
+
+    def _fork(self, target: Target) -> Child:
+        opens_gpu = self._quick and target.runs and target.capability > 0
+        variables = self.variables if target.runs else {}
+        return Child(self._nursery(target), variables, opens_gpu)
+
+    def _boot(self, target: Target) -> None:
+        self._child, self._spare, self._target = self._spare or self._fork(target), None, target
+        self._kills = memory.kills()
         configured = self._import(Collection(), START_DEADLINE)
         assert isinstance(configured, messages.Configured)
         self.root = configured.root
@@ -195,17 +265,32 @@ class Supervisor:
     def _collect(self) -> None:
         assert self._child
         avoid = frozenset(self.avoided)
-        self._child.send(messages.Collect(self._target, avoid, self.basetemp, self.workerinput))
-        collection = Collection(uncollected=dict(self.avoided))
+        request = messages.Collect(self._target, avoid, self.basetemp, self.workerinput)
+        self._child.send(replace(request, planned=self._planned, lazily=self._quick))
+        collection = Collection(loaded=set() if self._quick else None, uncollected={**self.avoided})
         collected = self._import(collection, self._deadlines[Phase.IMPORT])
         assert isinstance(collected, messages.Collected)
         collection.cases = {planned.nodeid: planned for planned in collected.cases}
-        collection.deselected = collected.deselected
-        for scope, suspect in self._suspects.items():
-            case = replace(flaky(suspect.case, Outcome.PASSED), scope=False)
-            collection.uncollected.setdefault(scope, Uncollected(case, case.message))
-        self._suspects.clear()
+        collection.ids, collection.deselected = set(collected.ids), collected.deselected
         self._collection = collection
+        if self._quick:  # Its modules are yet to be tried.
+            return
+        for scope, suspect in self._suspects.items():
+            if not memory.ran_out(suspect.case):
+                case = replace(flaky(suspect.case, Outcome.PASSED), scope=False)
+                collection.uncollected.setdefault(scope, Uncollected(case, case.message))
+        self._suspects.clear()
+
+    def _load(self, module: str) -> None:
+        collection = self._collection
+        assert self._child
+        assert collection
+        if collection.loaded is not None and module not in collection.loaded:
+            self._child.send(messages.Load(module))
+            collected = self._import(collection, self._deadlines[Phase.IMPORT])
+            assert isinstance(collected, messages.Collected)
+            collection.ids.update(collected.ids)
+            collection.loaded.add(module)
 
     def _import(self, collection: Collection, first_deadline: float) -> object:
         """Follow the child through its imports, each with its own deadline, to the next stop."""
