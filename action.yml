@@ -5,7 +5,7 @@ inputs:
   pins:
     description: A pins file. The baseline is that file at the pull request's base, and the candidate is the file as checked out.
   baseline:
-    description: The baseline, in any form that `kernelgate gate` takes. It takes the place of the one from `pins`.
+    description: The baseline, in any form that `kernelgate gate` takes, such as a folder of shards. It takes the place of the one from `pins`.
   candidate:
     description: The candidate, likewise.
   pytest-args:
@@ -15,6 +15,15 @@ inputs:
   require:
     description: "`run`, or `compile` on a runner without a GPU."
     default: run
+  timing:
+    description: "`false` times no case, and compares no times."
+    default: "true"
+  max-slowdown:
+    description: The percentage by which a timed launch may get slower.
+    default: "5"
+  allow-code-changes:
+    description: "`true` lists worse generated code, such as a new spill, and lets it through."
+    default: "false"
   working-directory:
     description: The project's folder.
     default: .
@@ -52,6 +61,9 @@ runs:
         GATE_PYTEST_ARGS: ${{ inputs.pytest-args }}
         GATE_WITH: ${{ inputs.with }}
         GATE_REQUIRE: ${{ inputs.require }}
+        GATE_TIMING: ${{ inputs.timing }}
+        GATE_MAX_SLOWDOWN: ${{ inputs.max-slowdown }}
+        GATE_ALLOW_CODE_CHANGES: ${{ inputs.allow-code-changes }}
         GATE_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
       run: |
         "$RUNNER_TEMP/kernelgate/bin/python" -P "$GITHUB_ACTION_PATH/.github/action.py"

@@ -20,6 +20,12 @@ def take(name: str) -> str:
     return os.environ.pop(f"GATE_{name}", "").strip()
 
 
+def is_true(name: str) -> bool:
+    if (value := take(name).lower()) not in ("true", "false"):
+        raise InputError(f"{name.lower().replace('_', '-')} is true or false, not {value!r}")
+    return value == "true"
+
+
 def sides() -> list[str]:
     pins, baseline, candidate, base = map(take, ("PINS", "BASELINE", "CANDIDATE", "BASE"))
     if pins and base and not baseline:
@@ -36,6 +42,9 @@ def main() -> int:
     results = Path(tempfile.mkdtemp(prefix="kernelgate-", dir=os.environ["RUNNER_TEMP"]))
     command = [sys.executable, "-P", "-m", "kernelgate", "gate", *sides()]
     command += [f"--require={take('REQUIRE')}", f"--results={results}"]
+    command += [f"--max-slowdown={take('MAX_SLOWDOWN')}"]
+    command += [] if is_true("TIMING") else ["--no-timing"]
+    command += ["--allow-code-changes"] if is_true("ALLOW_CODE_CHANGES") else []
     command += [f"--with={line.strip()}" for line in take("WITH").splitlines() if line.strip()]
     command += [f"--{kind}={results / name}" for kind, name in FORMATS.items()]
     try:

@@ -1,11 +1,15 @@
 """A module's surface: how it is read, how it is kept, and what the gate makes of two."""
 
+import json
 import textwrap
 
 import pytest
 
 from kernelgate.gate import Verdict, compare
+from kernelgate.gate.data import to_json
+from kernelgate.gate.markdown import to_markdown
 from kernelgate.gate.surface import surface_changes
+from kernelgate.gate.text import describe
 from kernelgate.install import findings
 from kernelgate.records import INSTALL, read_record
 from kernelgate.records.merge import merge
@@ -129,6 +133,15 @@ def test_a_loss_enters_no_verdict():
     old, new = (record(kernel, *kept({name: ""}).results.values()) for name in "fg")
     assert surface_changes(old, new)
     assert compare(old, new).verdict is Verdict.UPGRADE
+
+
+def test_the_gate_lists_what_is_removed_or_reordered():
+    old, new = kept({"gone": "", "f": "(a, b)"}), kept({"f": "(b, a)"})
+    comparison = compare(old, new)
+    for output in (describe(comparison), to_markdown(comparison)):
+        assert "m.gone" in output
+        assert "m.f" in output
+    assert len(json.loads(to_json(comparison))["surface"]) == 2
 
 
 def test_the_surface_survives_the_file_and_a_merge(tmp_path):

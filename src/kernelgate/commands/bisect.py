@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from kernelgate.commands.retiming import Retimer, settle, timed_on_both
 from kernelgate.commands.running import check_usage, run_and_read, select
 from kernelgate.envs import pip
 from kernelgate.envs.failure import EnvFailure
@@ -13,12 +14,14 @@ from kernelgate.envs.host import likely_host
 from kernelgate.envs.names import EnvName, parse_env_name
 from kernelgate.envs.run import Ran, Settings, file_name
 from kernelgate.envs.sides import Reading, Side, read_added, to_spec
+from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
-from kernelgate.gate import Change, Comparison, Verdict, compare
-from kernelgate.gate.bisection import Boundary, Finding, judge, search
+from kernelgate.gate import Change, Comparison, Policy, Verdict, compare
+from kernelgate.gate.bisection import OUTCOMES, Boundary, Finding, judge_step, search
+from kernelgate.gate.change import Kind
+from kernelgate.gate.speed import Turn
 from kernelgate.gate.text import describe
 from kernelgate.known_issues import KnownIssue
-from kernelgate.outcomes import Require
 from kernelgate.printable import printable
 from kernelgate.records import Record
 
@@ -34,32 +37,70 @@ class _Bisection:
         settings: Settings,
         *,
         pre: bool,
+        policy: Policy,
     ) -> None:
-        self._selection, self._settings, self._texts = select(pytest_args), settings, added
+        self._selection = select(pytest_args, timed=policy.slowdown is not None)
+        self._settings, self._texts, self._policy = settings, added, policy
+        #: What is being looked for, if not an outcome.
+        self.kind: Kind | None = None
         self._added = read_added(added, Reading.here(settings.shared))
         self._distribution = ends[0].toolchain.distribution
         host = likely_host()
         self._python = host.python if host else sys.executable
         self.names = _between(ends, pip.releases(self._python, self._distribution, pre=True), pre)
         self.records: dict[int, Record] = {}
+        #: From the good end to each release that was probed.
+        self.steps: dict[int, Comparison] = {}
 
     def run(self, number: int, *, again: bool = False) -> tuple[Record, Ran]:
-        name = self.names[number]
-        spec = to_spec(Side(str(name), name), name.toolchain, self._added, self._texts)
+        spec = self._spec(number)
         path = self._settings.results / f"{file_name(spec.label)}.jsonl"
         record, ran = run_and_read(spec, self._selection, self._settings, path, recall=not again)
         self.records[number] = record
         return record, ran
 
+    def compare_ends(self) -> Comparison:
+        """Outcomes come first, then code, then times: each may have its own first bad release."""
+        self._good = self.records[0]  # Its second run is held against this one.
+        for kind in (None, Kind.CODE, Kind.SPEED):
+            self.kind = kind
+            ends = self.compare(0, len(self.names) - 1)
+            if ends.verdict is Verdict.HOLD:
+                break
+        return ends
+
+    def compare(self, first: int, second: int, among: set[str] | None = None) -> Comparison:
+        """A reused record's times are old, so all that matter are taken in turn."""
+        old, new = self.records[first] if first else self._good, self.records[second]
+        policies = {Kind.CODE: replace(self._policy, slowdown=None), Kind.SPEED: self._policy}
+        policy = policies[self.kind] if self.kind else OUTCOMES
+        if first == second:
+            policy = replace(policy, slowdown=None)
+
+        def given(turns: Sequence[Turn]) -> Comparison:
+            return compare(old, new, self._settings.require, policy=policy, turns=turns)
+
+        timed = timed_on_both(old, new) if policy.slowdown is not None else set()
+        if not (timed := timed & among if among else timed):
+            return given(())
+        sides = (Retimer(self._spec(n), self._selection, self._settings) for n in (first, second))
+        return settle(given, next(sides), next(sides), timed)
+
     def probe(self, number: int, ends: Comparison, *, again: bool = False) -> Finding:
-        record, ran = self.run(number, again=again)
-        finding = judge(ends.baseline, ends.candidate, record)
+        ran = self.run(number, again=again)[1]
+        regressed = {each.id for each in ends.having(Change.REGRESSION)}
+        step = self.steps[number] = self.compare(0, number, regressed)
+        finding = judge_step(ends, step, self.kind)
         if isinstance(ran.failure, pip.NotOffered):
             # The index answers, or this raises. So it is the release that lacks a dependency.
             pip.releases(self._python, self._distribution, pre=True)
             finding = Finding.UNUSABLE
         print(f"{self.names[number]}: {finding}{' (second run)' if again else ''}", flush=True)
         return finding
+
+    def _spec(self, number: int) -> Spec:
+        name = self.names[number]
+        return to_spec(Side(str(name), name), name.toolchain, self._added, self._texts)
 
 
 def bisect(
@@ -70,23 +111,27 @@ def bisect(
     issues: Sequence[KnownIssue],
     *,
     pre: bool = False,
+    policy: Policy | None = None,
 ) -> int:
     good, bad = names = [parse_env_name(end) for end in ends]
     if (good.toolchain, good.factors) != (bad.toolchain, bad.factors):
         raise InputError(f"{good} and {bad} must differ in their version alone")
     try:
-        bisection = _Bisection(names, pytest_args, added, settings, pre=pre)
-        return _bisect(bisection, settings.require, issues)
+        bisection = _Bisection(
+            names, pytest_args, added, settings, pre=pre, policy=policy or Policy()
+        )
+        return _bisect(bisection, issues)
     except EnvFailure as failure:
         print(f"UNKNOWN: {printable(str(failure))}")
         return UNSETTLED
 
 
-def _bisect(bisection: _Bisection, require: Require, issues: Sequence[KnownIssue]) -> int:
+def _bisect(bisection: _Bisection, issues: Sequence[KnownIssue]) -> int:
     names = bisection.names
     good, ran = bisection.run(0)
     check_usage(good, ran)
-    ends = compare(good, bisection.run(len(names) - 1)[0], require)
+    bisection.run(len(names) - 1)
+    ends = bisection.compare_ends()
     if ends.verdict is not Verdict.HOLD:
         print(f"nothing to bisect: no case is seen to regress from {names[0]} to {names[-1]}\n")
         print(describe(ends, issues))
@@ -101,7 +146,12 @@ def _bisect(bisection: _Bisection, require: Require, issues: Sequence[KnownIssue
             print(f"\nUNKNOWN: {names[number]} was {first}, and its second run says: {second}")
             return UNSETTLED
     exit_code = _conclude(names, boundary)
-    step = compare(bisection.records[boundary.good], bisection.records[boundary.bad], require)
+    # Several small steps can add up to a slowdown, or to enough local memory to count.
+    step = (
+        bisection.steps[boundary.bad]
+        if bisection.kind
+        else bisection.compare(boundary.good, boundary.bad)
+    )
     print(f"\n{describe(step, issues)}")
     if later := regressed - {each.id for each in step.having(Change.REGRESSION)}:
         print(f"\n{len(later)} of the cases that regress by {names[-1]} do not at this step.")

@@ -1,22 +1,30 @@
 """`kernelgate gate`. Two records are compared without importing pip's or pytest's machinery."""
 
+import glob
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernelgate.errors import InputError
-from kernelgate.gate import Comparison, Verdict, compare
+from kernelgate.gate import Comparison, Policy, Verdict, compare
+from kernelgate.gate.speed import Turn
 from kernelgate.gate.text import describe
 from kernelgate.gate.waivers import find_waivers, read_waivers
 from kernelgate.known_issues import KnownIssue
 from kernelgate.outcomes import Require
-from kernelgate.records import Record, read_record
+from kernelgate.records import Record
+from kernelgate.records.shards import files_in, read_shards
+from kernelgate.toolchains import TOOLCHAINS
 
 if TYPE_CHECKING:
     from kernelgate.envs.run import Settings
 
 SIDES = ("baseline", "candidate")
+
+#: What tells a project, or a checkout or folder of headers, from a folder of records.
+_SOURCES = ("pyproject.toml", "setup.py", "include", "cutlass")
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,7 @@ class Request:
     toolchain: str | None = None
     headers: Path | None = None
     reuse: bool = True
+    policy: Policy = field(default_factory=Policy)
 
 
 def gate(
@@ -42,23 +51,30 @@ def gate(
 ) -> Verdict:
     """`outputs` maps formats to the files that they go to."""
     waivers_file = waivers_file or find_waivers(Path.cwd())
-    _clear(outputs, [*map(Path, request.sides), *filter(None, [waivers_file])])
+    _clear(
+        outputs,
+        [*(file for side in request.sides for file in _files(side)), *filter(None, [waivers_file])],
+    )
     waivers = read_waivers(waivers_file) if waivers_file else ()
-    given = [read_record(Path(side)) if is_record(side) else None for side in request.sides]
+    given = [read_shards(side) if is_record(side) else None for side in request.sides]
     for side, record, added in zip(SIDES, given, request.added_to, strict=True):
         if record and added:
             raise InputError(f"the {side} is a record, so --with-{side} cannot add to it")
-    records: Sequence[Record] = [record for record in given if record]
-    doubts: Sequence[str] = ()
-    notes: Sequence[str] = ()
-    if len(records) < len(SIDES):
-        from kernelgate.commands.sides import run_sides
 
-        records, doubts, notes = run_sides(request, given, settings())
+    def judge(old: Record, new: Record, turns: Sequence[Turn] = ()) -> Comparison:
+        return compare(old, new, request.require, waivers, policy=request.policy, turns=turns)
+
+    if not (given[0] and given[1]):
+        from kernelgate.commands.sides import compare_sides
+
+        comparison = compare_sides(request, given, settings(), judge)
     elif request.pytest_args or request.added:
         raise InputError("both sides are records, so there is no run for --with or PYTEST_ARGS")
-    comparison = compare(records[0], records[1], request.require, waivers)
-    comparison = replace(comparison, doubts=(*comparison.doubts, *doubts), notes=tuple(notes))
+    else:
+        comparison = judge(given[0], given[1])
+    if any(given) and any(f.times for each in comparison.differences for f in each.findings):
+        note = "the times are of separate runs, and a faster machine or day can hide a slowdown"
+        comparison = replace(comparison, notes=(*comparison.notes, note))
     print(describe(comparison, issues))
     for kind, path in outputs.items():
         _write(path, _render(kind, comparison, issues))
@@ -66,19 +82,36 @@ def gate(
 
 
 def is_record(text: str) -> bool:
-    """By its name, or else by its first character."""
+    """By its name, or else by its first character. A folder is if it has shards."""
     path = Path(text)
     if "://" in text:
         return False
     if path.suffix in (".jsonl", ".json", ".gz") and not text.endswith(".tar.gz"):
         return True
     try:
+        if path.is_dir():
+            return _is_of_shards(text)
         if not path.is_file():
             return path.is_fifo()
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             return file.read(64).lstrip().startswith("{")
     except OSError as error:
         raise InputError(f"cannot read {text[:200]}: {error.strerror}") from None
+
+
+def _is_of_shards(folder: str) -> bool:
+    """An env name stays one, though a folder of old records is named after it."""
+    if re.match(rf"({'|'.join(TOOLCHAINS)})-(\d|local)[^/]*$", folder):
+        return False
+    path = Path(folder)
+    return not any((path / name).exists() for name in _SOURCES) and bool(files_in(path))
+
+
+def _files(side: str) -> list[Path]:
+    """Those that a side names: itself, its shards, or what its pattern matches."""
+    if not is_record(side):
+        return [Path(side)]
+    return [Path(side), *files_in(Path(side)), *map(Path, glob.glob(side))]  # noqa: PTH207
 
 
 def _render(kind: str, comparison: Comparison, issues: Sequence[KnownIssue]) -> str:

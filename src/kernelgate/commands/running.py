@@ -14,11 +14,12 @@ from kernelgate.envs.selection import Selection
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
 from kernelgate.records import Record, read_record
+from kernelgate.timing.options import OFF
 
 
-def select(pytest_args: Sequence[str]) -> Selection:
+def select(pytest_args: Sequence[str], *, timed: bool = True) -> Selection:
     """A `-x` in the user's configuration would hide every case behind an old failure."""
-    return Selection(["--maxfail=0", "--tb=short", *pytest_args])
+    return Selection(["--maxfail=0", "--tb=short", *([] if timed else [OFF]), *pytest_args])
 
 
 def run_and_read(
@@ -28,10 +29,11 @@ def run_and_read(
     path: Path,
     *,
     recall: bool = False,
+    remember: bool = True,
     variables: Mapping[str, str] | None = None,
 ) -> tuple[Record, Ran]:
     """With `recall`, the record of an earlier run may stand for this one."""
-    memory = None if variables else Memory(settings.shared / "records", recall)
+    memory = None if variables or not remember else Memory(settings.shared / "records", recall)
     with _output_to_stderr():
         ran = run_spec(spec, selection, settings, path, memory=memory, variables=variables)
     return read_record(path), ran

@@ -1,10 +1,11 @@
 """Runs the sides of a gate that are not records, and says what only their pins can tell."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelgate.commands.gate import SIDES, Request
+from kernelgate.commands.retiming import Retimer, settle, timed_on_both
 from kernelgate.commands.running import check_usage, run_and_read, select
 from kernelgate.envs.manifest import STALE
 from kernelgate.envs.run import Settings, file_name
@@ -19,23 +20,56 @@ from kernelgate.envs.sides import (
 )
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
+from kernelgate.gate import Comparison
 from kernelgate.gate.packages import moved_packages
+from kernelgate.gate.speed import Turn
 from kernelgate.outcomes import Outcome
 from kernelgate.pins.pyproject import project_name
 from kernelgate.records import Record
 from kernelgate.toolchains import TOOLCHAINS
 
 
+@dataclass(frozen=True)
+class _Runs:
+    records: list[Record]
+    doubts: list[str]
+    notes: list[str]
+    #: Of the sides that are not given as records.
+    retimers: list[Retimer]
+
+
+def compare_sides(
+    request: Request,
+    given: Sequence[Record | None],
+    settings: Settings,
+    judge: Callable[[Record, Record, Sequence[Turn]], Comparison],
+) -> Comparison:
+    runs = _run(request, given, settings)
+    old, new = runs.records
+    if any(given):
+        comparison = judge(old, new, ())
+    else:
+        baseline, candidate = runs.retimers
+        comparison = settle(lambda turns: judge(old, new, turns), baseline, candidate)
+    return replace(comparison, doubts=(*comparison.doubts, *runs.doubts), notes=tuple(runs.notes))
+
+
 def run_sides(
     request: Request, given: Sequence[Record | None], settings: Settings
 ) -> tuple[list[Record], list[str], list[str]]:
-    """Both records, the doubts and the notes. Every argument is checked before the first run."""
+    """Both records, the doubts and the notes, for programs that judge them by themselves."""
+    runs = _run(request, given, settings)
+    return runs.records, runs.doubts, runs.notes
+
+
+def _run(request: Request, given: Sequence[Record | None], settings: Settings) -> _Runs:
+    """Every argument is checked before the first run."""
     reading = Reading.here(settings.shared, request.headers)
     to_run = [number for number, record in enumerate(given) if not record]
     sides = {number: read_side(request.sides[number], reading) for number in to_run}
     if request.headers and not any(side.name and side.name.source for side in sides.values()):
         raise InputError("--headers is for the env cutlass-local")
-    selection = select(request.pytest_args)
+    selection = select(request.pytest_args, timed=request.policy.slowdown is not None)
     texts = {number: [*request.added, *request.added_to[number]] for number in to_run}
     added = {number: read_added(texts[number], reading) for number in to_run}
     wanted = request.toolchain or _recorded_toolchain(given, list(sides.values()))
@@ -47,7 +81,7 @@ def run_sides(
     files = (side.file for side in sides.values() if side.file)
     unread = tuple(file for file in files if file.name != "pyproject.toml")
     settings = replace(settings, unread=unread)
-    records, notes = [], []
+    records, notes, reused = [], [], False
     for number, record in enumerate(given):
         if not record:
             recall = request.reuse and number == 0 and not settings.recreate
@@ -56,16 +90,24 @@ def run_sides(
             if number == to_run[0]:
                 check_usage(record, ran)
             if ran.reused:
+                reused = True
                 notes.append(f"the baseline is reused from {record.run.started[:19]} UTC")
         records.append(record)
     doubts = list(_bumps_without_effect(list(sides.values()), *records))
+    retimers = [Retimer(specs[number], selection, settings) for number in to_run]
+    # Times from a slower day would hide a slowdown, and so raise no suspicion to follow up.
+    if reused and (timed := timed_on_both(*records)):
+        records[0] = retimers[0].refresh(records[0], timed)
+        notes.append("the baseline's timed cases were run again, for today's times")
+        if missing := timed - timed_on_both(*records):
+            doubts.append(f"the reused baseline gave no new time for {', '.join(sorted(missing))}")
     if not given[1] and STALE in records[1].run.notes:
         doubts.append(f"the newest {records[1].run.env} could not be looked up")
     if _are_alike(*records) and not doubts:
         notes.append("both sides have the same packages, so nothing was upgraded")
     if not (selection.built_in or any(need.folder for need in specs[to_run[-1]].pins.needs)):
         notes += _on_the_project(records[1])
-    return records, doubts, notes
+    return _Runs(records, doubts, notes, retimers)
 
 
 def _recorded_toolchain(given: Sequence[Record | None], sides: Sequence[Side]) -> str | None:

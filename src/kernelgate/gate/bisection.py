@@ -4,10 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kernelgate.gate.change import Change
-from kernelgate.gate.verdict import compare
+from kernelgate.gate.change import Change, Kind
+from kernelgate.gate.observation import Policy, Reading
+from kernelgate.gate.verdict import Comparison, compare
 from kernelgate.outcomes import Outcome
 from kernelgate.records import ROOT, Record
+
+#: Neither times nor generated code count.
+OUTCOMES = Policy(slowdown=None, code=False)
 
 
 class Finding(StrEnum):
@@ -30,18 +34,32 @@ class Boundary:
 
 
 def judge(good: Record, bad: Record, other: Record) -> Finding:
-    """By the cases that regressed between the two ends. Only evidence for all of them is good."""
-    regressed = {each.id for each in compare(good, bad).having(Change.REGRESSION)}
+    """By the outcomes that regressed between the two ends."""
+    ends, step = (compare(good, each, policy=OUTCOMES) for each in (bad, other))
+    return judge_step(ends, step)
+
+
+def judge_step(ends: Comparison, step: Comparison, kind: Kind | None = None) -> Finding:
+    """`step` is from the good end to another release. Only evidence for every case is good.
+
+    With a `kind`, it is that which regressed between the ends, and no outcome.
+    """
+    regressed = {each.id for each in ends.having(Change.REGRESSION)}
+    bad, other = ends.candidate, step.candidate
     if other.broken:
         # It is the regression itself only where the bad end breaks at the same stage.
         alike = bad.broken and bool(bad.run.toolchain) == bool(other.run.toolchain)
         return Finding.BAD if alike else Finding.UNUSABLE
-    watched = [each for each in compare(good, other).differences if each.id in regressed]
+    watched = [each for each in step.differences if each.id in regressed]
     failing = [each.candidate for each in watched if each.change is Change.REGRESSION]
-    if any(case and case.outcome is not Outcome.FLAKY for case in failing):
+    seen = [found for each in watched for found in each.findings if found.kind is kind]
+    if any(found.change is Change.REGRESSION for found in seen):
+        return Finding.BAD
+    if not kind and any(case and case.outcome is not Outcome.FLAKY for case in failing):
         return Finding.BAD
     missing = regressed - {ROOT} - {each.id for each in watched if each.candidate}
     lost = any(each.change is Change.LOST_EVIDENCE for each in watched)
+    lost |= any(found.reading is Reading.UNCOMPARED for found in seen)
     return Finding.NO_ANSWER if failing or missing or lost or other.cut_off else Finding.GOOD
 
 

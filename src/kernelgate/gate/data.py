@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kernelgate import schema
+from kernelgate.gate.observation import Observation
 from kernelgate.gate.packages import moved_packages
 from kernelgate.gate.summary import summarise
 from kernelgate.gate.surface import surface_changes
@@ -28,6 +29,7 @@ def to_json(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
             "message": each.candidate.message if each.candidate else "",
             "known_issue": issue and issue.id,
             "waiver": each.waiver and asdict(each.waiver),
+            "findings": [_finding(found) for found in each.findings],
         }
 
     data = {
@@ -46,3 +48,15 @@ def to_json(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
         "cases": [case(each) for each in comparison.differences],
     }
     return json.dumps(data, indent=1, default=str) + "\n"
+
+
+def _finding(found: Observation) -> dict[str, Any]:
+    return {
+        "kind": found.kind,
+        "reading": found.reading,
+        "subject": found.subject,
+        "text": found.sentence,
+        "blocks": found.blocks,
+        "waiver": found.waiver and asdict(found.waiver),
+        "times": [{"baseline": asdict(old), "candidate": asdict(new)} for old, new in found.times],
+    }

@@ -27,6 +27,7 @@ def to_junit(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
             f"; waived until {each.waiver.expires}: {each.waiver.reason}" if each.waiver else ""
         )
         message = each.candidate.message if each.candidate else ""
+        message = "\n".join(filter(None, [*(found.text for found in each.decisive), message]))
         _add(suite, each.id, _kind(each), transition(each) + waived, message)
     suite.set("tests", str(len(suite)))
     for count, kind in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
@@ -38,7 +39,9 @@ def to_junit(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
 def _kind(difference: Difference) -> str | None:
     """What neither passed nor blocks is skipped, which is JUnit's only word for it."""
     passed = difference.candidate and difference.candidate.outcome is Outcome.PASSED
-    return _OF_CHANGE.get(difference.change, None if passed else "skipped")
+    return _OF_CHANGE.get(
+        difference.change, None if passed and not difference.waiver else "skipped"
+    )
 
 
 def _add(

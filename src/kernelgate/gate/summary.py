@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from kernelgate.gate import listing
 from kernelgate.gate.change import BLOCKING, Change
 from kernelgate.gate.packages import moved_packages, short_hash
 from kernelgate.gate.surface import surface_changes
@@ -50,6 +51,8 @@ class Section:
     #: For what is not a case, such as a package.
     items: tuple[str, ...] = ()
     blocking: bool = False
+    #: A few of its items say enough.
+    brief: bool = False
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,11 @@ def summarise(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> Summ
 
 def transition(difference: Difference) -> str:
     sides = (difference.baseline, difference.candidate)
-    return " -> ".join(case.outcome.label if case else "absent" for case in sides)
+    before, after = (case.outcome.label if case else "absent" for case in sides)
+    readings = "; ".join(dict.fromkeys(each.reading for each in difference.decisive))
+    if readings and before == after:
+        return f"{readings} ({after})"
+    return f"{before} -> {after}{readings and f'; {readings}'}"
 
 
 def _side(record: Record) -> str:
@@ -82,7 +89,8 @@ def _side(record: Record) -> str:
     counts = "; ".join(tally(record.cases)) or "no cases"
     adapter = TOOLCHAINS.get(run.toolchain.name) if run.toolchain else None
     digest = adapter and short_hash(run, adapter.distribution)
-    return f"{run.toolchain or run.env}{f' {digest}' if digest else ''}, {run.hardware}: {counts}"
+    where = f"{run.hardware}, under {run.sanitizer}" if run.sanitizer else run.hardware
+    return f"{run.toolchain or run.env}{f' {digest}' if digest else ''}, {where}: {counts}"
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:
@@ -96,6 +104,7 @@ def _notes(comparison: Comparison) -> Iterator[str]:
         before, after = getattr(old, what), getattr(new, what)
         if before and after and before != after:
             yield f"the sides also differ in their {what.replace('_', ' ')}: {before} -> {after}"
+    yield from listing.uncompared(comparison)
     yield from comparison.notes
 
 
@@ -118,6 +127,12 @@ def _sections(comparison: Comparison, issues: Sequence[KnownIssue]) -> Iterator[
         yield Section("The baseline does not work", 1, items=_quote(root, QUOTED), blocking=True)
     idle = [f"{waiver.case}: {why}" for waiver, why in comparison.idle_waivers]
     yield Section("Waivers that covered nothing", len(idle), items=tuple(idle), blocking=True)
+    for heading, lines in (
+        ("Times", listing.times(comparison)),
+        ("Worse code that is let through", listing.code(comparison, drift=False)),
+        ("Kernels whose code drifted", listing.code(comparison, drift=True)),
+    ):
+        yield Section(heading, len(lines), items=lines, brief=heading.endswith("drifted"))
     # An env that was not built to its end has only some of its packages.
     moved = moved_packages(old.run, new.run) if old.run.toolchain and new.run.toolchain else []
     yield Section("Packages that differ", len(moved), items=tuple(map(str, moved)))
@@ -137,7 +152,7 @@ def _groups(
         case = difference.candidate
         issue = explain(issues, case, candidate.run.toolchain) if case else None
         said = case.headline if case and case.outcome not in BUILT else ""
-        cause = issue or _PARTICULARS.sub("", said)
+        cause = issue or _found(difference) or _PARTICULARS.sub("", said)
         by_cause[transition(difference), cause, difference.waiver].append(difference)
     groups, quoted = [], set()
     for (change, cause, waiver), same in sorted(
@@ -147,6 +162,7 @@ def _groups(
         quote = _quote(case, QUOTED if of_env else 1) if case else ()
         if (case and case.outcome in BUILT) or (of_env and quote in quoted):
             quote = ()
+        quote = _found(same[0]) or quote
         quoted.add(quote)
         issue = cause if isinstance(cause, KnownIssue) else None
         if same[0].id == ROOT:
@@ -154,6 +170,10 @@ def _groups(
         names = tuple(_name(each) for each in same if each.id != ROOT)
         groups.append(Group(change, quote, names, issue, waiver))
     return tuple(groups)
+
+
+def _found(difference: Difference) -> tuple[str, ...]:
+    return tuple(each.text for each in difference.decisive)[:QUOTED]
 
 
 def _quote(case: Case, lines: int) -> tuple[str, ...]:

@@ -31,9 +31,10 @@ def _section(section: Section) -> Iterator[str]:
         yield from _group(group, SHOWN_IF_BLOCKING if section.blocking else SHOWN)
     if rest := section.groups[most:]:
         yield f"  and {sum(len(group.cases) for group in rest)} more, of {len(rest)} other causes"
-    yield from (f"  {item[: 2 * WIDTH]}" for item in section.items[: 2 * most])
-    if len(section.items) > 2 * most:
-        yield f"  and {len(section.items) - 2 * most} more"
+    items = SHOWN if section.brief else 2 * most
+    yield from (f"  {item[: 2 * WIDTH]}" for item in section.items[:items])
+    if len(section.items) > items:
+        yield f"  and {len(section.items) - items} more"
 
 
 def _group(group: Group, shown: int) -> Iterator[str]:

@@ -1,14 +1,25 @@
 """From the changes of all cases to one verdict."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from enum import IntEnum
 
-from kernelgate.gate.change import Change, classify
+from kernelgate.gate import speed
+from kernelgate.gate.change import BLOCKING, Change, Kind, classify
+from kernelgate.gate.code import CodeChange, Effect, code_changes
+from kernelgate.gate.observation import Observation, Policy, Reading
 from kernelgate.gate.waivers import Waiver, complaint
 from kernelgate.outcomes import BUILT, RED, Outcome, Require
+from kernelgate.records import shards
 from kernelgate.records.model import ROOT, Case, Record, enclosing
+
+_OF_CODE = {
+    Effect.HOLDS: Reading.WORSE_CODE,
+    Effect.LOST: Reading.UNREAD_CODE,
+    Effect.DRIFT: Reading.DRIFT,
+    Effect.UNCOMPARED: Reading.UNCOMPARED,
+}
 
 
 class Verdict(IntEnum):
@@ -27,6 +38,13 @@ class Difference:
     change: Change
     #: Without it, the change would have been a regression or lost evidence.
     waiver: Waiver | None = None
+    #: Of its generated code and its times. They are part of `change`.
+    findings: tuple[Observation, ...] = ()
+
+    @property
+    def decisive(self) -> list[Observation]:
+        """The findings that stand in the upgrade's way, or would without the waiver."""
+        return [each for each in self.findings if each.blocks or (each.waiver and self.waiver)]
 
 
 @dataclass(frozen=True)
@@ -46,6 +64,15 @@ class Comparison:
         return [difference for difference in self.differences if difference.change is change]
 
     @property
+    def suspects(self) -> set[str]:
+        """The cases that may be slower, which timing both sides again would tell."""
+        return {
+            difference.id
+            for difference in self.differences
+            if any(each.unsettled and not each.waiver for each in difference.findings)
+        }
+
+    @property
     def verdict(self) -> Verdict:
         if self.having(Change.REGRESSION):
             return Verdict.HOLD
@@ -60,21 +87,62 @@ def compare(
     require: Require = Require.RUN,
     waivers: Sequence[Waiver] = (),
     today: date | None = None,
+    *,
+    policy: Policy | None = None,
+    turns: Sequence[speed.Turn] = (),
 ) -> Comparison:
-    """`today` decides which waivers have expired. It is the day in UTC unless given."""
+    """`today` decides which waivers have expired. It is the day in UTC unless given.
+
+    Only `turns` can confirm a slowdown. Without them it is lost evidence.
+    """
+    policy = policy or Policy()
     today = today or datetime.now(UTC).date()
     toolchain = candidate.run.toolchain
     # No waiver answers for an env that does not work at all.
     in_force = [w for w in waivers if w.is_in_force(today, toolchain) and not candidate.broken]
     ids = _case_ids(baseline, candidate)
     differences = [_difference(each, baseline, candidate, require, in_force) for each in ids]
+    used = {difference.waiver for difference in differences}
+    code = code_changes(baseline, candidate)
+    for number, each in enumerate(differences):
+        if findings := list(_observe(each, code.get(each.id, ()), policy, turns)):
+            differences[number] = _with_findings(each, findings, in_force)
+            used.update(finding.waiver for finding in differences[number].findings)
     if candidate.broken and baseline.results and ROOT not in baseline.results:
         differences.insert(0, Difference(ROOT, None, candidate.broken, Change.REGRESSION))
-    doubts = tuple(_doubts(baseline, candidate, require))
-    used = {difference.waiver for difference in differences}
+    weak = tuple(doubts(baseline, candidate, require))
     outcomes = {each.id: _outcome(each.candidate) for each in differences}
     idle = tuple((w, complaint(w, outcomes, today, toolchain)) for w in waivers if w not in used)
-    return Comparison(baseline, candidate, tuple(differences), doubts, require, idle)
+    return Comparison(baseline, candidate, tuple(differences), weak, require, idle)
+
+
+def _observe(
+    each: Difference, code: Sequence[CodeChange], policy: Policy, turns: Sequence[speed.Turn]
+) -> Iterator[Observation]:
+    for change in code:
+        reading = _OF_CODE[change.effect]
+        yield Observation(
+            Kind.CODE, reading, change.kernel, change.sentence, allowed=not policy.code
+        )
+    if each.baseline and each.candidate and policy.slowdown is not None:
+        yield from speed.observe(each.baseline, each.candidate, policy.slowdown, turns)
+
+
+def _with_findings(
+    difference: Difference, findings: Sequence[Observation], waivers: Sequence[Waiver]
+) -> Difference:
+    def waive(finding: Observation) -> Observation:
+        covering = (each for each in waivers if each.covers(difference.id, finding.kind))
+        return replace(finding, waiver=next(covering, None)) if finding.blocks else finding
+
+    findings = tuple(map(waive, findings))
+    changes = {difference.change, *(each.change for each in findings)}
+    if changes & BLOCKING:
+        change = Change.REGRESSION if Change.REGRESSION in changes else Change.LOST_EVIDENCE
+        return replace(difference, change=change, waiver=None, findings=findings)
+    waiver = difference.waiver or next((each.waiver for each in findings if each.waiver), None)
+    change = Change.OTHER if waiver else difference.change
+    return replace(difference, change=change, waiver=waiver, findings=findings)
 
 
 def _difference(
@@ -109,8 +177,10 @@ def _result(record: Record, case_id: str) -> Case | None:
     return None if case and case.mutant else case
 
 
-def _doubts(baseline: Record, candidate: Record, require: Require) -> Iterator[str]:
+def doubts(baseline: Record, candidate: Record, require: Require) -> Iterator[str]:
+    """Why the runs as a whole are too weak for UPGRADE."""
     old, new = baseline.run, candidate.run
+    yield from shards.doubts(baseline, candidate)
     for side, record in (("baseline", baseline), ("candidate", candidate)):
         if record.cut_off:
             yield f"the {side}'s record is cut off"

@@ -13,13 +13,14 @@ from packaging.version import InvalidVersion
 
 from kernelgate import schema
 from kernelgate.errors import InputError
+from kernelgate.gate.change import Kind
 from kernelgate.known_issues import matches
 from kernelgate.outcomes import NO_ANSWER, Outcome
 from kernelgate.pins.files import File
 from kernelgate.records import Identity
 
 ABSENT = "absent"
-_WAIVABLE = sorted({*Outcome, ABSENT} - {*NO_ANSWER, Outcome.PASSED})
+_WAIVABLE = sorted({*Outcome, ABSENT, *Kind} - {*NO_ANSWER, Outcome.PASSED})
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Waiver:
     reason: str
     #: The last day on which it holds.
     expires: date
-    #: The one outcome of the candidate that it accepts, or `absent`.
+    #: The one outcome of the candidate that it accepts, or `absent`, `slower` or `code`.
     outcome: str | None = None
     #: The candidate's toolchain must fit this specifier.
     versions: str | None = None
@@ -54,7 +55,7 @@ class Waiver:
         except InvalidVersion:
             return False
 
-    def covers(self, case_id: str, candidate: Outcome | None) -> bool:
+    def covers(self, case_id: str, candidate: Outcome | Kind | None) -> bool:
         return matches(self.case, case_id) and self.outcome in (None, candidate or ABSENT)
 
 
@@ -73,7 +74,8 @@ def complaint(
     if not waiver.is_for(toolchain):
         return f"it is for versions {waiver.versions}"
     found = ", ".join(sorted(named))
-    if waiver.outcome and waiver.outcome not in named and named != {Outcome.PASSED}:
+    of_outcome = waiver.outcome and waiver.outcome not in set(Kind)
+    if of_outcome and waiver.outcome not in named and named != {Outcome.PASSED}:
         return f"it accepts {waiver.outcome}, and the candidate has {found}"
     return f"it is stale: it has no regression to cover (the candidate has {found})"
 
