@@ -6,7 +6,7 @@ import pytest
     [
         ("gate absent.jsonl absent.jsonl", "cannot read absent.jsonl"),
         ("gate test_a.py test_a.py", "not JSON"),
-        ("gate . .", "Is a directory"),
+        ("gate empty empty", "Is a directory"),
         ("gate tilelang-new tilelang-0.1.9", "not a version"),
         ("gate tilelnag-0.1.9 tilelang-0.1.9", "not an env name"),
         ("gate tilelang-0.1.9 tilelang-0.1.10.txt", "cannot read tilelang-0.1.10.txt"),

@@ -1,16 +1,23 @@
 import json
 from dataclasses import replace
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
+import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
 from kernelgate.known_issues import read_known_issues
 from kernelgate.outcomes import Outcome
 from kernelgate.records import Identity, Mutant
+from kernelgate.records.shard import Shard
 from kernelgate.report import build_matrix, write_report
+from kernelgate.report.faces import face
 from kernelgate.report.matrix import tables
+from kernelgate.report.terminal import describe
+from kernelgate.suite_versions import suite_digests
 from support.records import case, record, save
+from support.varied import varied_records
 
 ISSUES = read_known_issues()
 OPTIN = ISSUES[0].cases[0]
@@ -98,6 +105,105 @@ def test_markup_in_ids_and_messages_stays_text(tmp_path, text):
     for page, plain in zip(pages(tmp_path, text), pages(tmp_path, "plain"), strict=True):
         assert page.tags == plain.tags
         assert f"{text}.py::a[{text}]" in page.text
+
+
+@pytest.mark.parametrize("text", ["<b>x</b>", "a|b `c|d`", "](x) <!--", "../../up"])
+def test_markup_in_a_toolchain_or_an_issue_stays_text(tmp_path, text):
+    def written(folder, text):
+        issue = replace(ISSUES[0], toolchain=text, title=text, link='https://a.test/"|`x`')
+        failed = case(OPTIN, "wrong", message=issue.message)
+        made = record(failed, env=text, toolchain=Identity(text, "4.7.1"))
+        write_report([made], [issue], folder)
+        (badge,) = folder.glob("badges/*.svg")
+        markdown = MarkdownIt().enable("table").render((folder / "compatibility.md").read_text())
+        return ElementTree.parse(badge).getroot(), Page(markdown)
+
+    (badge, markdown), (plain_badge, plain) = (
+        written(tmp_path / "a", text),
+        written(tmp_path / "b", "x"),
+    )
+    assert [each.tag for each in badge.iter()] == [each.tag for each in plain_badge.iter()]
+    assert badge[0].text == f"{text}: no recommendation (sm_90a)"
+    assert [tag for tag in markdown.tags if tag != "code"] == [t for t in plain.tags if t != "code"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
+
+
+def test_the_json_fits_its_schema_and_a_wrong_status_does_not(tmp_path):
+    write_report(varied_records(0, 12), ISSUES, tmp_path)
+    matrix, schema = (
+        json.loads((tmp_path / f"matrix{s}.json").read_text()) for s in ("", ".schema")
+    )
+    jsonschema.validate(matrix, schema)
+    matrix["columns"][0]["cells"][0]["status"] = "fine"
+    with pytest.raises(jsonschema.ValidationError, match="'fine' is not one of"):
+        jsonschema.validate(matrix, schema)
+
+
+def test_the_bytes_depend_on_no_hash_seed_and_the_table_fits_80_columns(project):
+    for number, made in enumerate(varied_records(1, 12)):
+        long = replace(made.run, env=f"{'環境' * number}-\x1b[31m{number}")
+        save(replace(made, run=long), project.root / "in" / f"{number}.jsonl")
+    outputs = []
+    for seed in "12":
+        project.env["PYTHONHASHSEED"] = seed
+        printed = project.run("kernelgate", "report", "in", "--output", "out").stdout
+        outputs.append(
+            [printed, *(f.read_bytes() for f in sorted(project.root.glob("out/**/*.*")))]
+        )
+    assert outputs[0] == outputs[1]
+    assert len(outputs[0]) == 6
+    assert all(
+        len(line) <= 80 and line.isprintable() and line.isascii() for line in printed.splitlines()
+    )
+
+
+def test_the_terminal_tells_the_levels_of_evidence_and_the_unexplained_apart():
+    records = [
+        record(case(A, outcome, message="new"), version=f"1.{number}")
+        for number, outcome in enumerate(["passed", "compiled", "lowered", "hang"])
+    ]
+    (row,) = [
+        line for line in describe(build_matrix(records, ())).splitlines() if "1 passed" in line
+    ]
+    assert " ".join(row.split()) == "schedulers 1 passed~* 1 compiled~* 1 lowered~* 1 HANG~*"
+
+
+def test_a_provoked_fault_does_not_lead_a_cell():
+    provoked = replace(ISSUES[0], provoked=True)
+    made = record(case(A, "passed"), case(OPTIN, "wrong", message=provoked.message))
+    (cell,) = build_matrix([made], [provoked]).columns[0].cells
+    assert list(map(str, face(cell).parts)) == ["1 passed", "1 provoked"]
+
+
+def test_older_results_are_marked_suite_by_suite_and_a_users_never():
+    probe, current = "suites/language/cute_probes/t.py::a", suite_digests()
+    records = [
+        record(case(A, "passed"), case(B, "passed"), case("mine.py::a", "passed"), started="1"),
+        record(case(A, "passed"), started="2", suites=current),
+        record(case(probe, "passed"), started="3", suites=current | {"schedulers": "other"}),
+    ]
+    matrix = build_matrix(records, ())
+    older = {
+        row.suite: cell.older
+        for row, cell in zip(matrix.rows, matrix.columns[0].cells, strict=True)
+    }
+    assert older == {"language/cute_probes": 0, "mine.py": 0, "schedulers": 1}
+
+
+def test_what_a_column_lacks_is_shown():
+    mine = [case(f"mine.py::a[{number}]", "passed") for number in range(3)]
+    matrix = build_matrix([record(*mine, version="1"), record(mine[0], version="2")], ())
+    assert [face(column.cells[0]).partial for column in matrix.columns] == ["", "1 of 3 cases"]
+    (table,) = tables(build_matrix([record(case(A, "passed"))], ()))
+    assert "flash_attention_4" in table.never_run
+
+
+def test_a_missing_shard_is_never_green(tmp_path):
+    made = record(case("mine.py::a", "passed"), shard=Shard(1, 2))
+    assert build_matrix([made], ()).columns[0].cells[0].status == "incomplete"
+    write_report([made], (), tmp_path)
+    for name in ("index.html", "compatibility.md", "matrix.json"):
+        assert "shard 2/2 is missing" in (tmp_path / name).read_text()
 
 
 def test_the_command(project):

@@ -1,7 +1,9 @@
 """The `kernelgate` command. Each subcommand imports what it needs, so that start-up stays quick."""
 
+import math
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
@@ -9,11 +11,11 @@ import typer
 
 from kernelgate import __version__
 from kernelgate.errors import InputError
+from kernelgate.gate.observation import DEFAULT_SLOWDOWN, Policy
 from kernelgate.known_issues import BUILT_IN, read_known_issues
 from kernelgate.outcomes import Require
 from kernelgate.printable import printable
-from kernelgate.records import Record, read_record
-from kernelgate.records.reader import records_in
+from kernelgate.records.sanitizer import Tool
 
 if TYPE_CHECKING:
     from kernelgate.envs.run import Settings
@@ -53,6 +55,14 @@ ToolchainName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The one under test, where pins hold several.")
 ]
 Pre = Annotated[bool, typer.Option("--pre", help="Include pre-releases.")]
+Timed = Annotated[bool, typer.Option(help="Time the cases that are marked for it.")]
+Slowdown = Annotated[
+    float, typer.Option(metavar="PERCENT", help="A timed launch may get this much slower.")
+]
+AllowCode = Annotated[
+    bool,
+    typer.Option("--allow-code-changes", help="List worse generated code, and let it through."),
+]
 Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write this format.")]
 
 
@@ -75,6 +85,12 @@ def _settings(
 
     cache, arch = _cache(cache), arch and parse_arch(arch)
     return Settings(results, cache / "envs", cache, arch, require, recreate, outputs)
+
+
+def _policy(timing: bool, max_slowdown: float, allow_code_changes: bool) -> Policy:
+    if not 0 <= max_slowdown < math.inf:
+        raise InputError(f"--max-slowdown is a percentage from 0 up, not {max_slowdown:g}")
+    return Policy(max_slowdown if timing else None, code=not allow_code_changes)
 
 
 def _print_version(wanted: bool) -> None:
@@ -106,11 +122,28 @@ def run(
     headers: Headers = None,
     added: With = None,
     toolchain: ToolchainName = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Run one of N parts, for a CI job matrix.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Run only what the record has no result for.")
+    ] = False,
+    sanitize: Annotated[
+        bool, typer.Option("--sanitize", help="Run the cases under compute-sanitizer.")
+    ] = False,
+    sanitize_tool: Annotated[
+        Tool | None, typer.Option(show_default="memcheck", help="Likewise, with this tool.")
+    ] = None,
+    timing: Timed = True,
 ) -> None:
     """Build each env and run the built-in suites in it, or the tests that PYTEST_ARGS name."""
     from kernelgate import main_job
+    from kernelgate.envs.mode import Mode
+    from kernelgate.timing.options import OFF
 
     settings, args = _settings(results, cache, arch, require, recreate), context.obj or []
+    settings = replace(settings, mode=Mode.of(shard, resume, sanitize, sanitize_tool))
+    args = args if timing else [OFF, *args]
     code = main_job.run(envs, args, settings, headers, added=added or (), toolchain=toolchain)
     raise typer.Exit(code)
 
@@ -122,7 +155,7 @@ def gate(
         str,
         typer.Argument(
             help="The pins in use: an env name, a pins file, REVISION:FILE, a wheel, a URL, "
-            "a folder of headers or a record."
+            "a folder of headers, a record, or a folder of its shards."
         ),
     ],
     candidate: Annotated[
@@ -149,6 +182,9 @@ def gate(
     recreate: Recreate = False,
     headers: Headers = None,
     toolchain: ToolchainName = None,
+    timing: Timed = True,
+    max_slowdown: Slowdown = DEFAULT_SLOWDOWN,
+    allow_code_changes: AllowCode = False,
 ) -> None:
     """Run the tests under both pins. Exits with 0 for UPGRADE, 1 for HOLD and 3 for UNKNOWN."""
     from kernelgate.commands import gate as command
@@ -156,8 +192,9 @@ def gate(
     named = {"markdown": markdown, "junit": junit, "json": json}
     outputs = {kind: path for kind, path in named.items() if path}
     sides, added_to = (baseline, candidate), (with_baseline or (), with_candidate or ())
+    policy = _policy(timing, max_slowdown, allow_code_changes)
     request = command.Request(
-        sides, require, context.obj or (), added or (), added_to, toolchain, headers, reuse
+        sides, require, context.obj or (), added or (), added_to, toolchain, headers, reuse, policy
     )
 
     def settings() -> "Settings":
@@ -181,13 +218,17 @@ def bisect(
     results: Results = LOCAL,
     arch: Arch = None,
     cache: Cache = None,
+    timing: Timed = True,
+    max_slowdown: Slowdown = DEFAULT_SLOWDOWN,
+    allow_code_changes: AllowCode = False,
 ) -> None:
     """Name the first release that regresses. Exits with 0, 1 if none does, or 3 if unsure."""
     from kernelgate.commands import bisect as command
 
     settings, issues = _settings(results, cache, arch, require), read_known_issues(known_issues)
-    args = context.obj or ()
-    raise typer.Exit(command.bisect((good, bad), args, added or (), settings, issues, pre=pre))
+    args, policy = context.obj or (), _policy(timing, max_slowdown, allow_code_changes)
+    code = command.bisect((good, bad), args, added or (), settings, issues, pre=pre, policy=policy)
+    raise typer.Exit(code)
 
 
 @app.command()
@@ -257,14 +298,9 @@ def report(
     known_issues: KnownIssues = BUILT_IN,
 ) -> None:
     """Write the suite-by-env matrix as index.html, compatibility.md and matrix.json."""
-    from kernelgate.report import write_report
+    from kernelgate.commands import report as command
 
-    records: list[Record] = []
-    for source in sources:
-        if not (paths := records_in(source) if source.is_dir() else [source]):
-            raise InputError(f"{source} holds no .jsonl or .jsonl.gz record")
-        records += map(read_record, paths)
-    print(f"report: {write_report(records, read_known_issues(known_issues), output)}")
+    command.report(sources, read_known_issues(known_issues), output)
 
 
 def exit_with(command: Callable[[], int]) -> NoReturn:

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from packaging.version import InvalidVersion, Version
-
-from kernelgate.known_issues import KnownIssue, explain
+from kernelgate.known_issues import KnownIssue
 from kernelgate.outcomes import BUILT, NO_ANSWER, RED, Outcome
-from kernelgate.records import ROOT, Case, Record, Run
-from kernelgate.records.merge import merge
+from kernelgate.records import Case, Record, Run
 from kernelgate.records.mutants import Catch, judge
-
-_WHOLE_ENV = "(the env itself)"
+from kernelgate.report.advice import Advice, advise
+from kernelgate.report.coverage import Coverage, Lack
+from kernelgate.report.spans import Span, spans
+from kernelgate.report.standing import Standing, Survey, setting, toolchain_of
+from kernelgate.suite_versions import built_in_suites
 
 
 class Status(StrEnum):
@@ -54,6 +54,14 @@ class Cell:
     status: Status
     counts: Mapping[Outcome, int]
     notes: tuple[Note, ...]
+    #: Results from another version of the suite than the installed one.
+    older: int = 0
+    #: Cases that another column has and this one lacks, and further test functions with no result.
+    missing: int = 0
+    untried: int = 0
+
+
+_EMPTY = Cell(Status.UNTESTED, {}, ())
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,13 @@ class Column:
     #: Known issues that are listed for this version and did not reproduce.
     fixed: tuple[str, ...]
     cut_off: bool
+    key: str = ""
+    #: Why it is not a whole run.
+    warnings: tuple[str, ...] = ()
+    #: The known issues that are listed for this version, provoked ones aside, run or not.
+    listed: int = 0
+    #: The toolchain's suites of which it has no result at all.
+    untested: tuple[str, ...] = ()
 
     @property
     def catches(self) -> Mapping[Catch, int]:
@@ -86,6 +101,9 @@ class Matrix:
     columns: tuple[Column, ...]
     #: Those that a column shows, or has fixed.
     known_issues: tuple[KnownIssue, ...]
+    advice: tuple[Advice, ...] = ()
+    #: One for each known issue of these toolchains, shown by a column or not.
+    spans: tuple[Span, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -96,64 +114,99 @@ class Table:
     rows: Mapping[int, Row]
     columns: Mapping[int, Column]
 
+    @property
+    def bands(self) -> dict[str, dict[int, Column]]:
+        """The columns of each GPU, and then those that had none."""
+        bands: dict[str, dict[int, Column]] = defaultdict(dict)
+        for at, column in sorted(self.columns.items(), key=lambda item: _band(item[1].run)):
+            bands[setting(column.run)][at] = column
+        return bands
+
+    @property
+    def never_run(self) -> list[str]:
+        return sorted(set.intersection(*(set(c.untested) for c in self.columns.values())))
+
+
+def _band(run: Run) -> tuple[bool, bool, str]:
+    return bool(run.sanitizer), run.hardware.startswith("no GPU"), setting(run)
+
 
 def tables(matrix: Matrix) -> list[Table]:
-    """Each has only the rows that one of its columns has cases for."""
+    """Each has only the rows that one of its columns has cases for, other hardware last."""
     groups: dict[str, dict[int, Column]] = defaultdict(dict)
     for at, column in enumerate(matrix.columns):
-        groups[column.run.toolchain.name if column.run.toolchain else "other"][at] = column
+        groups[toolchain_of(column.run)][at] = column
     made = []
     for name, columns in groups.items():
         used = {at for c in columns.values() for at, cell in enumerate(c.cells) if cell.counts}
-        made.append(Table(name, {at: matrix.rows[at] for at in sorted(used)}, columns))
+        own = {column.run.target for column in columns.values()}
+        order = sorted(used, key=lambda at: (matrix.rows[at].target not in own, at))
+        made.append(Table(name, {at: matrix.rows[at] for at in order}, columns))
     return made
 
 
-def _row(case: Case, run: Run) -> Row:
-    """A suite is the folder of a built-in one, or else the test file."""
-    path = case.id.partition("::")[0]
-    suite = path.split("/")[1] if path.startswith("suites/") else path
-    return Row(_WHOLE_ENV if case.id == ROOT else suite, case.target or run.target or "")
-
-
 def build_matrix(records: Iterable[Record], issues: Sequence[KnownIssue]) -> Matrix:
-    merged = sorted(merge(records), key=_order)
-    rows = tuple(sorted({_row(case, record.run) for record in merged for case in record.cases}))
-    columns = tuple(_column(record, rows, issues) for record in merged)
+    return matrix_of(Survey(records, issues, built_in_suites()))
+
+
+def matrix_of(survey: Survey) -> Matrix:
+    coverage = Coverage(survey)
+    by_row = {column: _by_row(column, survey) for column in survey.columns}
+    rows = tuple(sorted({row for cases in by_row.values() for row in cases}))
+    columns = tuple(_column(c, rows, cases, survey, coverage) for c, cases in by_row.items())
     shown = {note.issue for c in columns for cell in c.cells for note in cell.notes}
     shown.update(issue for column in columns for issue in column.fixed)
-    return Matrix(1, rows, columns, tuple(issue for issue in issues if issue.id in shown))
+    issues = tuple(issue for issue in survey.issues if issue.id in shown)
+    return Matrix(1, rows, columns, issues, tuple(advise(survey, coverage)), tuple(spans(survey)))
 
 
-def _order(record: Record) -> tuple[str, Version, str, str]:
-    run = record.run
-    try:
-        version = Version(run.toolchain.version if run.toolchain else "0")
-    except InvalidVersion:
-        version = Version("0")
-    return run.toolchain.name if run.toolchain else run.env, version, run.env, run.hardware
+def _by_row(column: Standing, survey: Survey) -> dict[Row, list[Case]]:
+    cases = defaultdict(list)
+    for case in column.record.cases:
+        cases[survey.suite_of[case.id], case.target or column.run.target or ""].append(case)
+    return {Row(*place): each for place, each in cases.items()}
 
 
-def _column(record: Record, rows: Sequence[Row], issues: Sequence[KnownIssue]) -> Column:
-    by_row = defaultdict(list)
-    for case in record.cases:
-        by_row[_row(case, record.run)].append(case)
-    cells = tuple(_cell(by_row[row], record, issues) for row in rows)
+def _column(
+    column: Standing,
+    rows: Sequence[Row],
+    by_row: Mapping[Row, list[Case]],
+    survey: Survey,
+    coverage: Coverage,
+) -> Column:
+    record = column.record
+    lacks = coverage.lacks(column, record)
+    cells = tuple(
+        _cell(row, by_row[row], column, survey, lacks.get(row.suite, Lack()))
+        if row in by_row
+        else _EMPTY
+        for row in rows
+    )
     mutants = tuple(
         Planted(case.id, case.mutant.expects, case.outcome, judge(case, record))
         for case in record.mutants
         if case.mutant
     )
-    fixed = tuple(issue.id for issue in issues if issue.fixed_in(record))
-    return Column(record.run, cells, mutants, fixed, record.cut_off)
+    listed = [issue for issue in survey.issues if issue.affects(record.run.toolchain)]
+    return Column(
+        record.run,
+        cells,
+        mutants,
+        fixed=tuple(issue.id for issue in listed if issue.fixed_in(survey.about(issue, column))),
+        cut_off=record.cut_off,
+        key=column.key,
+        warnings=column.warnings,
+        listed=sum(not issue.provoked for issue in listed),
+        untested=tuple(suite for suite in lacks if suite not in coverage.versions[column]),
+    )
 
 
-def _cell(cases: list[Case], record: Record, issues: Sequence[KnownIssue]) -> Cell:
+def _cell(row: Row, cases: list[Case], column: Standing, survey: Survey, lack: Lack) -> Cell:
     groups = defaultdict(list)
     for case in cases:
         if case.outcome is not Outcome.PASSED:
-            issue = explain(issues, case, record.run.toolchain)
-            key = case.outcome, case.headline, issue.id if issue else None, case.provoked
+            issue = column.issues.get(case.id)
+            key = case.outcome, case.headline, issue.id if issue else None, column.provocation(case)
             groups[key].append(case.id)
     notes = [
         Note(outcome, message, tuple(ids), issue, provoked)
@@ -161,14 +214,20 @@ def _cell(cases: list[Case], record: Record, issues: Sequence[KnownIssue]) -> Ce
     ]
     notes.sort(key=lambda note: note.outcome not in RED)
     counts = Counter(case.outcome for case in cases)
-    ordered = {outcome: counts[outcome] for outcome in Outcome if counts[outcome]}
-    return Cell(_status(notes, set(counts)), ordered, tuple(notes))
+    return Cell(
+        _status(notes, set(counts), whole=not column.record.gaps),
+        {outcome: counts[outcome] for outcome in Outcome if counts[outcome]},
+        tuple(notes),
+        older=sum(survey.is_older(column.sources[case.id], row.suite) for case in cases),
+        missing=list(lack.cases.values()).count(row.target),
+        untried=lack.tests if row.target == (column.run.target or "") else 0,
+    )
 
 
-def _status(notes: list[Note], outcomes: set[Outcome]) -> Status:
+def _status(notes: list[Note], outcomes: set[Outcome], *, whole: bool) -> Status:
     if any(note.outcome in RED - NO_ANSWER and not note.issue for note in notes):
         return Status.FAILED
-    if outcomes & NO_ANSWER:
+    if outcomes & NO_ANSWER or not whole:
         return Status.INCOMPLETE
     if outcomes & RED:
         return Status.KNOWN

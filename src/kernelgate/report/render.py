@@ -1,57 +1,104 @@
-"""Writes the matrix as a page, as Markdown and as JSON."""
+"""Writes the matrix as a page, as Markdown, as JSON and as badges."""
 
+import base64
+import hashlib
 import json
 import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from urllib.parse import quote, urlencode
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from kernelgate import schema
 from kernelgate.errors import InputError
 from kernelgate.known_issues import KnownIssue
 from kernelgate.markdown import markdown_code, markdown_text
-from kernelgate.outcomes import RED
+from kernelgate.outcomes import NO_ANSWER, RED, Require
 from kernelgate.records import Record
-from kernelgate.report.matrix import build_matrix, tables
+from kernelgate.report.badges import badges
+from kernelgate.report.faces import LEGEND, MARKS, face
+from kernelgate.report.matrix import Matrix, matrix_of, tables
+from kernelgate.report.pairs import Pairs
+from kernelgate.report.payload import Payload, pack
+from kernelgate.report.standing import WHOLE_ENV, Survey, label
+from kernelgate.suite_versions import built_in_suites
 
-#: The Markdown names this many cases of a note; the page and the JSON have them all.
-SHOWN = 5
+TEMPLATES = Path(__file__).with_name("templates")
+_SCRIPTS = ("dom", "data", "cases", "case", "compare", "plots", "issues", "history", "main")
+
+#: Beside the matrix stand this many unexplained failures, with this many cases of each.
+SHOWN, SHOWN_CASES = 20, 3
 
 
 def write_report(records: Iterable[Record], issues: Sequence[KnownIssue], folder: Path) -> Path:
     """Return the page's path. The same records always give the same bytes."""
-    matrix = build_matrix(records, issues)
+    publish(records, issues, folder)
+    return folder / "index.html"
+
+
+def publish(records: Iterable[Record], issues: Sequence[KnownIssue], folder: Path) -> Matrix:
+    survey = Survey(records, issues, built_in_suites())
+    matrix = matrix_of(survey)
+    try:
+        for name, text in _files(survey, matrix).items():
+            path = folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Envs that run in parallel share a report.
+            draft = path.with_name(f".{path.name}.{os.getpid()}")
+            draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write the report to {folder}: {error.strerror}") from None
+    return matrix
+
+
+def _files(survey: Survey, matrix: Matrix) -> dict[str, str]:
+    pairs = Pairs([column.record for column in survey.columns], survey.ids)
+    unexplained = [
+        (column, row, note)
+        for column in matrix.columns
+        for row, cell in zip(matrix.rows, column.cells, strict=True)
+        for note in cell.notes
+        if note.outcome in RED and not note.issue
+    ]
+    script = "\n".join((TEMPLATES / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     context = {
         "matrix": matrix,
         "tables": tables(matrix),
         "issues": {issue.id: issue for issue in matrix.known_issues},
-        "red": RED,
+        "unexplained": sorted(unexplained, key=lambda each: each[2].outcome in NO_ANSWER),
+        "days": sorted({record.run.started[:10] for record in survey.records} - {""}),
+        "records": len(survey.records),
         "shown": SHOWN,
+        "shown_cases": SHOWN_CASES,
+        "marks": MARKS,
+        "legend": LEGEND,
+        "whole_env": WHOLE_ENV,
+    }
+    page = {
+        "data": pack(Payload(survey, matrix, pairs).data()),
+        "verdict": lambda old, new: pairs.judge(old, new, Require.RUN).verdict.name,
+        "script": Markup(script),
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
     html, markdown = _environment(html=True), _environment(html=False)
-    files = {
-        "index.html": html.get_template("index.html").render(context),
+    described = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "matrix.json"}
+    badge = html.get_template("badge.svg")
+    return {
+        "index.html": html.get_template("index.html").render(context | page),
         "compatibility.md": markdown.get_template("compatibility.md").render(context),
-        "matrix.json": json.dumps(schema.dump(matrix), indent=1) + "\n",
-    }
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, text in files.items():
-            draft = folder / f".{name}.{os.getpid()}"  # Envs that run in parallel share a report.
-            draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-            draft.replace(folder / name)
-    except OSError as error:
-        raise InputError(f"cannot write the report to {folder}: {error.strerror}") from None
-    return folder / "index.html"
+        "matrix.json": json.dumps(schema.dump(matrix), separators=(",", ":")) + "\n",
+        "matrix.schema.json": json.dumps(described | schema.json_schema(Matrix), indent=1) + "\n",
+    } | {f"badges/{each.file}": badge.render(badge=each) for each in badges(matrix)}
 
 
 def _environment(*, html: bool) -> jinja2.Environment:
     """Both escape every value that is not marked safe."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=html,
         finalize=None if html else markdown_text,
         undefined=jinja2.StrictUndefined,
@@ -59,22 +106,20 @@ def _environment(*, html: bool) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["code"] = markdown_code
-    environment.filters["prose"] = _html_prose if html else _markdown_prose
+    environment.filters |= {"code": markdown_code, "prose": _prose, "face": face, "label": label}
+    environment.filters["url"] = lambda link: Markup(quote(link, safe="%/:?#&=+@,;~"))
+    environment.globals["link"] = _link
     return environment
 
 
-def _spans(text: str) -> Iterable[tuple[bool, str]]:
-    """In the prose of a known issue, backticks are the only markup: (is code, text)."""
+def _link(**state: str) -> str:
+    """To a view of the page."""
+    return "#" + urlencode({k: v for k, v in state.items() if v}, safe="@/:", errors="replace")
+
+
+def _prose(text: str, bar: str = "|") -> Markup:
+    """In the prose of a known issue, backticks are the only markup. A table escapes each `bar`."""
     parts = re.split(r"`([^`]+)`", " ".join(text.split()))
-    return ((number % 2 == 1, part) for number, part in enumerate(parts))
-
-
-def _html_prose(text: str) -> Markup:
-    code = Markup("<code>{}</code>").format
-    return Markup().join(code(part) if is_code else escape(part) for is_code, part in _spans(text))
-
-
-def _markdown_prose(text: str) -> Markup:
-    parts = (markdown_code(p) if is_code else markdown_text(p) for is_code, p in _spans(text))
+    parts[::2] = map(markdown_text, parts[::2])
+    parts[1::2] = (str(markdown_code(part)).replace("|", bar) for part in parts[1::2])
     return Markup("".join(parts))

@@ -1,0 +1,32 @@
+"""`kernelgate report`."""
+
+import gc
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from kernelgate.errors import InputError
+from kernelgate.known_issues import KnownIssue
+from kernelgate.records import Record, read_record
+from kernelgate.records.reader import records_in
+from kernelgate.report.render import publish
+from kernelgate.report.terminal import describe
+
+
+def report(sources: Sequence[Path], issues: Sequence[KnownIssue], output: Path) -> None:
+    gc.disable()  # Records have no cycles, and looking for some takes a third of a large report.
+    try:
+        matrix = publish(_read(sources), issues, output)
+    finally:
+        gc.enable()
+    print(f"{describe(matrix)}\n\nreport: {output / 'index.html'}")
+
+
+def _read(sources: Sequence[Path]) -> list[Record]:
+    """A file that is named twice counts once."""
+    found: dict[str, Path] = {}
+    for source in sources:
+        if not (paths := records_in(source) if source.is_dir() else [source]):
+            raise InputError(f"{source} holds no .jsonl or .jsonl.gz record")
+        found |= {os.path.realpath(path): path for path in paths}
+    return list(map(read_record, found.values()))

@@ -1,0 +1,99 @@
+"""The matrix as plain text."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+
+from kernelgate.printable import printable
+from kernelgate.report.faces import Face, face
+from kernelgate.report.matrix import Column, Matrix, Row, Table, tables
+from kernelgate.report.standing import WHOLE_ENV, label
+
+WIDTH = 80
+_NAMES = 32
+
+_WORDS = {"compile-error": "c-error", "import-error": "i-error", "unsupported": "unsupp."}
+_LEGEND = (
+    "A cell has its gravest count. Only `passed` ran and was checked; `compiled` and `lowered` "
+    "did not run. A failure in CAPITALS has no known issue to explain it. c-error, i-error: a "
+    "compile or an import error. +: other failures too. -: not tested. ~: part of the suite. "
+    "*: an older version of the suite."
+)
+
+
+def describe(matrix: Matrix) -> str:
+    lines = [line for table in tables(matrix) for line in _table(matrix, table)]
+    return "\n".join([*lines, *_wrapped(_LEGEND, "")])
+
+
+def _table(matrix: Matrix, table: Table) -> Iterator[str]:
+    for advice in matrix.advice:
+        if advice.toolchain == table.toolchain:
+            where = f" on {advice.arch}" if advice.arch else ""
+            yield from _wrapped(f"{table.toolchain}{where}: {advice.headline}", "")
+            unranked = (
+                f"Not ranked, {u.reason}: {', '.join(u.versions)}." for u in advice.unranked
+            )
+            yield from _wrapped(" ".join([*advice.basis, *unranked]))
+    for setting, columns in table.bands.items():
+        yield ""
+        yield from _wrapped(f"{table.toolchain}, {setting}")
+        yield from _band(table.rows, columns)
+    if table.never_run:
+        yield from _wrapped(f"Never run: {', '.join(table.never_run)}")
+    for column in table.columns.values():
+        for warning in column.warnings:
+            yield from _wrapped(f"Incomplete: {column.run.env}: {warning}")
+    yield ""
+
+
+def _band(rows: Mapping[int, Row], columns: Mapping[int, Column]) -> Iterator[str]:
+    """As many columns as fit, and then the next."""
+    own = next(iter(columns.values())).run.target
+    rows = {
+        at: row
+        for at, row in rows.items()
+        if row.suite != WHOLE_ENV or any(c.cells[at].counts for c in columns.values())
+    }
+    names = {
+        at: r.suite if r.target in ("", own) else f"{r.suite} {r.target}" for at, r in rows.items()
+    }
+    blocks = [["", "", *(_fit(name, _NAMES) for name in names.values())]]
+    for column in columns.values():
+        version, _, more = label(column.run).partition(" ")
+        blocks.append(
+            [_fit(version, 20), _fit(more, 20), *(_word(face(column.cells[at])) for at in rows)]
+        )
+    first, *rest = [[text.ljust(max(map(len, block)) + 2) for text in block] for block in blocks]
+    while rest:
+        shown = [first, rest.pop(0)]
+        while rest and sum(len(block[0]) for block in (*shown, rest[0])) <= WIDTH:
+            shown.append(rest.pop(0))
+        lines = ("".join(texts).rstrip() for texts in zip(*shown, strict=True))
+        yield from (f"  {line}" for line in lines if line)
+        yield from [""] * bool(rest)
+
+
+def _word(cell: Face) -> str:
+    if not cell.parts:
+        return "-"
+    lead, *others = cell.parts
+    word = _WORDS.get(lead.word, lead.word)
+    signs = {"+": any(part.is_failure for part in others), "~": cell.partial, "*": cell.older}
+    suffix = "".join(sign for sign, applies in signs.items() if applies)
+    return f"{lead.count} {word.upper() if lead.kind == 'failed' else word}{suffix}"
+
+
+def _ascii(text: str) -> str:
+    """One column a character, on any terminal."""
+    return printable(text).encode("ascii", "backslashreplace").decode()
+
+
+def _fit(text: str, width: int) -> str:
+    text = _ascii(text)
+    return text if len(text) <= width else f"..{text[2 - width :]}"
+
+
+def _wrapped(text: str, indent: str = "  ") -> list[str]:
+    return textwrap.wrap(
+        _ascii(text), WIDTH, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
