@@ -1,12 +1,20 @@
 import torch
 
 from kernelgate.fixtures import scaled_gemm
+from kernelgate.fixtures.production import assert_equal, on_the_gpu
 from kernelgate.fixtures.scaled_gemm import exact_result, integer_operands
 from kernelgate.suites.cutlass_epilogues import rowwise
 from kernelgate.suites.cutlass_epilogues.building import ON_HOPPER, refuses
 from kernelgate.suites.cutlass_epilogues.layout import FIELDS, TAG_STEP, device_layout, host_layout
-from kernelgate.suites.cutlass_epilogues.variants import SWAPPED, VARIANTS
-from kernelgate.testing import assert_close, assert_exact, cases, mutants, same_kernel
+from kernelgate.suites.cutlass_epilogues.variants import LARGE, SWAPPED, VARIANTS
+from kernelgate.testing import (
+    assert_close,
+    assert_exact,
+    cases,
+    mutants,
+    same_kernel,
+    timed,
+)
 
 pytestmark = ON_HOPPER
 
@@ -81,6 +89,18 @@ def test_refusal_touches_nothing(gpu, variant, n, k):
     tensors = rowwise.place(gpu, integer_operands(128, n, k, variant.dtype, variant.bias))
     d = gpu.input(torch.ones(128, n, dtype=torch.bfloat16))
     assert gpu.launch(refuses, rowwise.gemm, library, *tensors, d)
+
+
+@timed("gemm")
+@for_each([SWAPPED, LARGE])
+def test_production_size(gpu, variant):
+    library = gpu.build(rowwise.build, variant)
+    if gpu.target.runs:
+        with on_the_gpu():
+            given = integer_operands(4096, 4096, 4096, variant.dtype, variant.bias)
+        d = rowwise.run(gpu, library, given, swizzle=8)
+        want = given.a.double() @ given.b.double().T * given.row_scale[:, None] * given.col_scale
+        assert_equal(d, (want + given.bias if variant.bias else want).to(d.dtype), "D")
 
 
 @mutants(bias_before_scaling="wrong")

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 from kernelgate.fixtures import reductions
+from kernelgate.fixtures.chunks import assert_rows_close
+from kernelgate.fixtures.production import on_the_gpu
 from kernelgate.suites.reduce_tails.grid import TILE, Form, Shape
 from kernelgate.suites.reduce_tails.reduction import reduction
 from kernelgate.suites.reduce_tails.softmax import softmax
@@ -13,13 +15,25 @@ from kernelgate.testing import Gpu, assert_close, assert_exact, bounds, inputs
 
 
 def check_tails(gpu: Gpu, form: Form, shape: Shape, mutant: str | None = None) -> None:
+    check(gpu, form, _draw(form, shape), mutant)
+
+
+def check_on_the_gpu(gpu: Gpu, form: Form, shape: Shape) -> None:
+    """As `check_tails`, for a shape that is too large for the CPU."""
+    gpu.build(softmax if form.op == "softmax" else reduction, form, gpu.target, None)
+    if gpu.target.runs:
+        with on_the_gpu():
+            x = _draw(form, shape)
+        check(gpu, form, x, None)
+
+
+def _draw(form: Form, shape: Shape) -> Tensor:
     dtype = getattr(torch, form.dtype)
-    if form.op == "softmax":
-        # All negative, so that zero padding wins the max.
-        scores = inputs.peaked(shape.rows, shape.cols)
-        check(gpu, form, (scores - scores.amax() - 1).to(dtype), mutant)
-    else:
-        check(gpu, form, reductions.telling(form.op, shape.rows, shape.cols, dtype=dtype), mutant)
+    if form.op != "softmax":
+        return reductions.telling(form.op, shape.rows, shape.cols, dtype=dtype)
+    # All negative, so that zero padding wins the max.
+    scores = inputs.peaked(shape.rows, shape.cols)
+    return (scores - scores.amax() - 1).to(dtype)
 
 
 def check_spikes(gpu: Gpu, form: Form, mutant: str | None = None) -> None:
@@ -55,4 +69,7 @@ def _check_softmax(gpu: Gpu, form: Form, x: Tensor, mutant: str | None) -> None:
     gpu.launch(kernel, gpu.input(x), y, maxima)
     assert_exact(maxima, reductions.reduced("max", x, form.axis), "maxima")
     want = reductions.softmax(x, form.axis, steps=math.ceil(x.shape[form.axis] / TILE[form.axis]))
-    assert_close(y, bounds.rounded(want, x.dtype), "softmax", tile=TILE)
+    if x.is_cuda:
+        assert_rows_close(y, bounds.rounded(want, x.dtype), "softmax")
+    else:
+        assert_close(y, bounds.rounded(want, x.dtype), "softmax", tile=TILE)

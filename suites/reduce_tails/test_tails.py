@@ -1,8 +1,13 @@
 """No padding enters a result, and no valid element is left out of one."""
 
-from kernelgate.suites.reduce_tails.checking import check_rounding, check_spikes, check_tails
+from kernelgate.suites.reduce_tails.checking import (
+    check_on_the_gpu,
+    check_rounding,
+    check_spikes,
+    check_tails,
+)
 from kernelgate.suites.reduce_tails.grid import FORMS, MAX, NARROW_SUM, SOFTMAX, SUM, Shape
-from kernelgate.testing import cases, mutants, same_kernel
+from kernelgate.testing import cases, mutants, same_kernel, timed
 
 pytestmark = same_kernel("form")
 
@@ -22,6 +27,12 @@ def test_every_position_counts(gpu, form):
 @cases("form", [form for form in RUN_TIME if form.op == "sum"])
 def test_sum_is_within_rounding(gpu, form):
     check_rounding(gpu, form)
+
+
+@timed("reduction")
+@cases("form", [MAX, NARROW_SUM, SOFTMAX])
+def test_production_size(gpu, form):
+    check_on_the_gpu(gpu, form, Shape(16385, 2049))
 
 
 @mutants(unmasked="wrong")

@@ -3,13 +3,13 @@
 import pytest
 import torch
 
-from kernelgate.fixtures.tile_grids import SMALL
+from kernelgate.fixtures.tile_grids import SMALL, TILE, WAVE, TileGrid
 from kernelgate.suites.schedulers.barriers import GIVE_UP_SECONDS
 from kernelgate.suites.schedulers.grids import GRIDS, WITH_FLAG
 from kernelgate.suites.schedulers.pipeline import CONSUMERS, LANES, STEPS, sum_rows
 from kernelgate.suites.schedulers.schedulers import SCHEDULERS
 from kernelgate.suites.schedulers.walk import CARRIERS
-from kernelgate.testing import assert_exact, cases, deadline, mutants, same_kernel
+from kernelgate.testing import assert_exact, cases, deadline, mutants, same_kernel, timed
 
 pytestmark = [same_kernel("scheduler", "carrier"), deadline("launch", GIVE_UP_SECONDS / 2)]
 
@@ -47,4 +47,13 @@ def test_consumers_stop_with_producer(gpu, scheduler, mutant):
 
 @cases("scheduler, carrier, stages, grid", PIPELINES)
 def test_rows_reach_consumers(gpu, scheduler, carrier, stages, grid):
+    check_sums(gpu, scheduler, carrier, stages, grid)
+
+
+@timed("pipeline")
+@cases("scheduler, carrier, stages", [("persistent", "while", 4)])
+def test_production_size(gpu, scheduler, carrier, stages):
+    """A tile is little work, so the time is that of the scheduler and the barriers."""
+    # Each block gets 31 or 32 tiles, which is within the walk's MOST_VISITS.
+    grid = TileGrid("long", (32 * TILE,) * 16, heads=32, blocks=4 * WAVE)
     check_sums(gpu, scheduler, carrier, stages, grid)

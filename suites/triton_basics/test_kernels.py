@@ -1,8 +1,17 @@
 import torch
 from triton import cdiv
 
+from kernelgate.fixtures.production import assert_equal, on_the_gpu
 from kernelgate.suites.triton_basics.kernels import BLOCK, TILE, matmul, row_max
-from kernelgate.testing import around, assert_exact, cases, inputs, mutants, same_kernel
+from kernelgate.testing import (
+    around,
+    assert_exact,
+    cases,
+    inputs,
+    mutants,
+    same_kernel,
+    timed,
+)
 
 ROWS = 5
 
@@ -35,3 +44,26 @@ def test_matmul_is_exact_on_small_integers(gpu, m, n, k):
     grid = (cdiv(m, TILE), cdiv(n, TILE), 1)
     gpu.launch(kernel, grid, gpu.input(a, align=2), gpu.input(b, align=2), c, m, n, k)
     assert_exact(c, (a.double() @ b.double()).float())
+
+
+@timed("row max")
+@same_kernel()
+def test_row_max_at_production_size(gpu):
+    gpu.build(row_max, gpu.target, None)
+    if gpu.target.runs:
+        with on_the_gpu():
+            values = inputs.negative(16384, 32 * BLOCK + 1)
+        check_row_max(gpu, values)
+
+
+@timed("matmul")
+@same_kernel()
+def test_matmul_at_production_size(gpu):
+    kernel = gpu.build(matmul, gpu.target)
+    if gpu.target.runs:
+        size = 2048
+        with on_the_gpu():
+            a, b = inputs.small_integers(2, size, size, dtype=torch.float16)
+        c, grid = gpu.output(size, size), (size // TILE, size // TILE, 1)
+        gpu.launch(kernel, grid, gpu.input(a), gpu.input(b), c, size, size, size)
+        assert_equal(c, (a.double() @ b.double()).float(), "c")
