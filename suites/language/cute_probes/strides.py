@@ -21,17 +21,24 @@ LAYOUTS = {
     "one_row": ((1, 8), (0, 1), (3, 1), 0),
     "misaligned": ((2, 8), (8, 1), (8, 1), 1),
 }
+#: Rows of one whole vector, of which the second is not aligned for one.
+UNALIGNED_ROW = {
+    "source": ((2, 4), (5, 1), (4, 1), 0),
+    "target": ((2, 4), (4, 1), (5, 1), 0),
+}
+_ALL = LAYOUTS | UNALIGNED_ROW
 _ROOM = 48
 _TILE = (16, 64)
 
 
-def check_layouts(gpu: Gpu, dtype: str, way: str) -> None:
-    """Every layout, into registers and out again. The gaps of the target stay as they are."""
-    kernel = gpu.build(_build_layouts, dtype, way)
+def check_layouts(gpu: Gpu, dtype: str, way: str, names: tuple[str, ...]) -> None:
+    """Each layout, into registers and out again. The gaps of the target stay as they are."""
+    kernel = gpu.build(_build_layouts, dtype, way, names)
     values = torch.arange(1, _ROOM + 1).to(dtype_of(dtype))
-    out = gpu.inout(torch.zeros(len(LAYOUTS), _ROOM, dtype=values.dtype))
+    out = gpu.inout(torch.zeros(len(names), _ROOM, dtype=values.dtype))
     gpu.launch(kernel, gpu.input(values), out)
-    for (name, (shape, source, target, offset)), got in zip(LAYOUTS.items(), out, strict=True):
+    for name, got in zip(names, out, strict=True):
+        shape, source, target, offset = _ALL[name]
         want = torch.zeros_like(values)
         want.as_strided(shape, target, offset).copy_(values.as_strided(shape, source, offset))
         assert_exact(got, want, name)
@@ -51,8 +58,8 @@ def check_swizzle(gpu: Gpu, dtype: str, bits: int, carrier: str, way: str) -> No
     assert_exact(out, values.flatten()[address // values.element_size()])
 
 
-def _build_layouts(dtype: str, way: str) -> Kernel:
-    return compile_kernel(_through_registers, dtype, dtype, threads=1, way=way)
+def _build_layouts(dtype: str, way: str, names: tuple[str, ...]) -> Kernel:
+    return compile_kernel(_through_registers, dtype, dtype, threads=1, way=way, names=names)
 
 
 def _build_swizzle(dtype: str, bits: int, carrier: str, way: str) -> Kernel:
@@ -70,8 +77,11 @@ def _move(way: str, source: cute.Tensor, target: cute.Tensor) -> None:
         getattr(cute, way)(source, target)
 
 
-def _through_registers(x: cute.Pointer, out: cute.Pointer, way: str) -> None:
-    for row, (shape, source, target, offset) in enumerate(LAYOUTS.values()):
+def _through_registers(
+    x: cute.Pointer, out: cute.Pointer, way: str, names: tuple[str, ...]
+) -> None:
+    for row, name in enumerate(names):
+        shape, source, target, offset = _ALL[name]
         given = cute.make_tensor(x + offset, cute.make_layout(shape, stride=source))
         result = cute.make_tensor(
             out + (row * _ROOM + offset), cute.make_layout(shape, stride=target)

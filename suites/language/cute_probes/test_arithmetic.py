@@ -10,6 +10,7 @@ ALONE = [
     ("abs", "uint32", "scalar"),
     ("neg", "float32", "vector"),
     ("max_of_three", "int32", "vector"),
+    ("floordiv_by_4", "int32", "vector"),
     # The default, unlike Python's `%`. A release that changes it changes users' results.
     ("truncated_mod", "int32", "scalar"),
     ("truncated_mod", "int64", "vector"),
@@ -21,6 +22,7 @@ def is_swept(name, dtype, form):
         "abs": dtype.startswith("uint"),
         "neg": form == "vector" and dtype in FLOATS,
         "max_of_three": form == "vector",
+        "floordiv_by_4": (dtype, form) == ("int32", "vector"),
         "truncated_mod": True,
         "floored_mod": True,
     }

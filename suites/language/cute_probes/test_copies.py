@@ -8,7 +8,12 @@ from kernelgate.fixtures.pairwise import pairwise
 from kernelgate.suites.language.cute_probes.bulk import check_bulk
 from kernelgate.suites.language.cute_probes.copies import Copy, check_copy
 from kernelgate.suites.language.cute_probes.persistent import check_visits
-from kernelgate.suites.language.cute_probes.strides import check_layouts, check_swizzle
+from kernelgate.suites.language.cute_probes.strides import (
+    LAYOUTS,
+    UNALIGNED_ROW,
+    check_layouts,
+    check_swizzle,
+)
 from kernelgate.suites.language.cute_probes.tma import TILE, Tma, check_tma
 from kernelgate.suites.language.cute_probes.values import dtype_of
 from kernelgate.testing import cases, deadline, same_kernel
@@ -88,7 +93,18 @@ def test_one_predicate_for_several_instructions(gpu, route, dtype, bits, run):
 @cases("way", WAYS)
 @cases("dtype", ["int8", "float16", "float32"])
 def test_layouts_that_limit_the_width(gpu, dtype, way):
-    check_layouts(gpu, dtype, way)
+    alone = "odd_pitch" if way == "load_store" else None
+    check_layouts(gpu, dtype, way, tuple(name for name in LAYOUTS if name != alone))
+
+
+@cases("side", UNALIGNED_ROW)
+def test_unaligned_row_is_not_moved_as_a_vector(gpu, side):
+    check_layouts(gpu, "float32", "load_store", (side,))
+
+
+@cases("dtype", ["int8", "float16"])
+def test_load_and_store_at_an_odd_pitch(gpu, dtype):
+    check_layouts(gpu, dtype, "load_store", ("odd_pitch",))
 
 
 @cases("dtype, bits, carrier, way", SWIZZLES)

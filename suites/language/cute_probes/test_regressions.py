@@ -37,5 +37,5 @@ def test_narrow_fp8_convert(gpu):
 
 
 def test_indexed_vector_spill(gpu):
-    """The value only, and not the spill: https://github.com/NVIDIA/cutlass/issues/3210"""
+    """The gate sees the spill: https://github.com/NVIDIA/cutlass/issues/3210"""
     check(gpu, regressions.indexed_vector_spill, [6])

@@ -10,15 +10,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import tilelang
 import torch
+from packaging.version import Version
 from tilelang import tvm
 
 from kernelgate.fixtures.tilelang_targets import compile_kernel, lower
 from kernelgate.suites.language.tilelang_probes.probe import PASSES, Pack, Probe
-from kernelgate.testing import Gpu, Target
+from kernelgate.testing import Gpu, Target, own_kernels
 
 # 0.1.10 renamed the module.
 tir = getattr(tvm, "tirx", None) or tvm.tir
+#: Before 0.1.9, InjectTmaBarrier crashes on a function of several kernels if one uses TMA.
+_PACKS_TMA = Version(tilelang.__version__) >= Version("0.1.9")
 
 Kernel = Callable[..., Any]
 
@@ -49,7 +53,10 @@ def build(gpu: Gpu, probe: Probe, pack: Pack | None = None) -> Kernel:
     if pack and len(pack.probes) > 1:
         kernels = gpu.build(_build_pack, pack, gpu.target)
         if probe in kernels:
+            number = list(kernels).index(probe)
+            own_kernels(f"main_kernel_{number}" if number else "main_kernel")
             return kernels[probe]
+        own_kernels()
     return gpu.build(_build_alone, probe, gpu.target)
 
 
@@ -98,7 +105,8 @@ def _build_pack(pack: Pack, target: Target) -> dict[Probe, Kernel]:
     traced, lowered = {}, {}
     for probe in pack.probes:
         with suppress(Exception):
-            traced[probe] = probe.program().kernel
+            if _PACKS_TMA or "tma_" not in lower(probe.program().kernel, target.arch, options):
+                traced[probe] = probe.program().kernel
     with suppress(Exception):
         return _build_together(traced, target, options)
     for probe in traced:

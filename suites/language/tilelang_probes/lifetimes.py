@@ -9,8 +9,11 @@ from kernelgate.suites.language.tilelang_probes.probe import Program
 SIZE, TRIPS = 512, 4
 
 
-def overlapping(inside: str, mutant: str | None = None) -> Program:
-    """`early` dies before the loop and `kept` outlives it. `late` is born `inside` it."""
+def overlapping(inside: str, spare: bool = True, mutant: str | None = None) -> Program:
+    """`early` dies before the loop and `kept` outlives it. `late` is born `inside` it.
+
+    Without that `spare` buffer, the only memory that `late` could take is still in use.
+    """
 
     @T.macro
     def trip(b: Any, y: Any, kept: Any, late: Any, sums: Any, k: Any) -> None:
@@ -33,10 +36,14 @@ def overlapping(inside: str, mutant: str | None = None) -> Program:
             kept = T.alloc_shared((SIZE,), "float32")
             late = kept if mutant == "live_buffers_merged" else T.alloc_shared((SIZE,), "float32")
             sums = T.alloc_fragment((SIZE,), "float32")
-            for i in T.Parallel(SIZE):
-                early[SIZE - i] = a[i]
-            for i in T.Parallel(SIZE):
-                kept[i] = early[i + 1]
+            if spare:
+                for i in T.Parallel(SIZE):
+                    early[SIZE - i] = a[i]
+                for i in T.Parallel(SIZE):
+                    kept[i] = early[i + 1]
+            else:
+                for i in T.Parallel(SIZE):
+                    kept[i] = a[SIZE - 1 - i]
             if inside == "while":
                 done = T.alloc_var("int32", init=0)
                 while done < trips:

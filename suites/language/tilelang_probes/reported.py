@@ -135,7 +135,7 @@ def pipelined_single_trip() -> Program:
 
 
 def guarded_copy_stays_async() -> Program:
-    """Zero-filled staging under a guard. Only its values are judged, not its use of cp.async."""
+    """Zero-filled staging under a guard. From 0.1.9 its values hold and its cp.async is gone."""
     rows, tile = 256, 64
 
     @T.prim_func

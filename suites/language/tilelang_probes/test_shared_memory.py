@@ -22,8 +22,9 @@ EXCHANGES = [
     ("else", "none"),
     ("partial_warp", "none"),
 ]
+LOOPS = ("for", "while", "nested", "branch")
 LIVES = [
-    *((inside, "merged") for inside in ("for", "while", "nested", "branch")),
+    *((inside, "merged") for inside in LOOPS),
     ("while", "default"),
     ("branch", "default"),
     ("for", "no_reuse"),
@@ -48,7 +49,10 @@ def test_next_trip_waits_for_the_readers(gpu, probe, pack):
 
 
 @same_kernel("pack")
-@packed(sweep(overlapping, "inside, passes", LIVES))
+@packed(
+    sweep(overlapping, "inside, passes", LIVES)
+    + sweep(overlapping, "inside", LOOPS, spare=False, passes="merged")
+)
 def test_live_buffers_stay_apart(gpu, probe, pack):
     check(gpu, probe, pack)
 
