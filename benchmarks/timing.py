@@ -1,22 +1,19 @@
-"""Times launches on the GPU."""
+"""Times launches on the GPU, as timed cases are: docs/timing.md has the method."""
 
-import statistics
+import functools
 from collections.abc import Callable
 
-import torch
+from kernelgate.timing.lock import GpuLock
+from kernelgate.timing.stopwatch import measure
+
+_lock = functools.cache(GpuLock)
 
 
-def milliseconds(launch: Callable[[], object], repeats: int = 40) -> float:
-    """The median. The launches are queued ahead, so the host's time is left out."""
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
-    for _ in range(10):
-        launch()
-    events[0].record()
-    for event in events[1:]:
-        launch()
-        event.record()
-    torch.cuda.synchronize()
-    return statistics.median(map(torch.cuda.Event.elapsed_time, events, events[1:]))
+def milliseconds(launch: Callable[[], object]) -> float:
+    """The median."""
+    launch()
+    with _lock().alone():
+        return measure(launch).median / 1000
 
 
 def teraflops(operations: int, launch: Callable[[], object]) -> float:
