@@ -1,7 +1,10 @@
 """matrix/results, matrix/known-issues.toml and reports/ agree with each other."""
 
+import json
+import re
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from kernelgate import health
@@ -9,9 +12,11 @@ from kernelgate.gate import Change, Verdict, compare
 from kernelgate.gate.text import describe
 from kernelgate.known_issues import read_known_issues
 from kernelgate.outcomes import Require
-from kernelgate.records import read_record
+from kernelgate.records import ROOT, read_record
 from kernelgate.records.reader import records_in
 from kernelgate.report import write_report
+from kernelgate.report.payload import unpack
+from kernelgate.suite_versions import built_in_suites
 
 CHECKOUT = Path(__file__).parents[1]
 ISSUES = read_known_issues()
@@ -29,15 +34,36 @@ def test_every_failure_is_explained(name):
     assert [issue.id for issue in ISSUES if issue.fixed_in(record)] == []
 
 
+def contents(folder):
+    """With the page's data unpacked, since another zlib may pack the same data differently."""
+    files = (path for pattern in ("*.*", "badges/*") for path in folder.glob(pattern))
+    return {
+        str(path.relative_to(folder)): re.sub(
+            r'(?<=data-packed=")[^"]*', lambda found: repr(unpack(found[0])), path.read_text()
+        )
+        for path in files
+    }
+
+
 def test_the_report_is_generated_from_the_records(tmp_path):
     write_report(RECORDS.values(), ISSUES, tmp_path)
-    for generated in tmp_path.iterdir():
-        is_current = (CHECKOUT / "reports" / generated.name).read_text() == generated.read_text()
-        assert is_current, "run: kernelgate report matrix/results --output reports"
+    fresh, kept = contents(tmp_path), contents(CHECKOUT / "reports")
+    stale = sorted({name for name, _ in fresh.items() ^ kept.items()})
+    assert not stale, "run: kernelgate report matrix/results --output reports"
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*.*")) < 2 * 2**20
+    matrix, schema = (json.loads(kept[name]) for name in ("matrix.json", "matrix.schema.json"))
+    jsonschema.validate(matrix, schema)
+
+
+def test_no_known_issue_names_a_case_that_is_gone():
+    tests = {test for suite in built_in_suites().values() for test in suite.tests} | {ROOT}
+    starts = {re.split(r"[*[]", pattern)[0] for issue in ISSUES for pattern in issue.cases}
+    assert [each for each in starts if not any(test.startswith(each) for test in tests)] == []
 
 
 def test_the_opt_in_scheduler_holds_4_7_and_not_4_8():
-    old, bad, new = (RECORDS[f"cutlass-dsl-{version}"] for version in ("4.6", "4.7", "4.8"))
+    names = ("4.6.earlier", "4.7.earlier", "4.8")
+    old, bad, new = (RECORDS[f"cutlass-dsl-{name}"] for name in names)
     comparison = compare(old, bad)
     assert comparison.verdict is Verdict.HOLD
     assert [each.id.rpartition("::")[2] for each in comparison.having(Change.REGRESSION)] == [
@@ -46,3 +72,9 @@ def test_the_opt_in_scheduler_holds_4_7_and_not_4_8():
     ]
     assert "shape=optin" in describe(comparison, ISSUES)
     assert compare(bad, new).verdict is compare(old, new).verdict is Verdict.UPGRADE
+
+
+def test_a_recorded_spill_holds_4_9():
+    comparison = compare(RECORDS["cutlass-dsl-4.7"], RECORDS["cutlass-dsl-4.9"])
+    assert comparison.verdict is Verdict.HOLD
+    assert "FlashAttentionForwardSm100: It spills registers" in describe(comparison, ISSUES)
