@@ -72,5 +72,4 @@ def _lines(record: Record, issues: Sequence[KnownIssue], require: Require) -> It
     if run.arch != run.target and any(case.outcome in BUILT for case in own):
         yield f"compiled, not run: there is {run.hardware} here, so none of its results was checked"
     toolchain = f", {run.toolchain}" if run.toolchain else ""
-    where = f"{run.hardware}, under {run.sanitizer}" if run.sanitizer else run.hardware
-    yield f"{run.env}{toolchain}, {where}: {'; '.join(tally(own)) or 'no cases'}"
+    yield f"{run.env}{toolchain}, {run.setting}: {'; '.join(tally(own)) or 'no cases'}"

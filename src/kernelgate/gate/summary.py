@@ -89,8 +89,7 @@ def _side(record: Record) -> str:
     counts = "; ".join(tally(record.cases)) or "no cases"
     adapter = TOOLCHAINS.get(run.toolchain.name) if run.toolchain else None
     digest = adapter and short_hash(run, adapter.distribution)
-    where = f"{run.hardware}, under {run.sanitizer}" if run.sanitizer else run.hardware
-    return f"{run.toolchain or run.env}{f' {digest}' if digest else ''}, {where}: {counts}"
+    return f"{run.toolchain or run.env}{f' {digest}' if digest else ''}, {run.setting}: {counts}"
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:
@@ -127,12 +126,12 @@ def _sections(comparison: Comparison, issues: Sequence[KnownIssue]) -> Iterator[
         yield Section("The baseline does not work", 1, items=_quote(root, QUOTED), blocking=True)
     idle = [f"{waiver.case}: {why}" for waiver, why in comparison.idle_waivers]
     yield Section("Waivers that covered nothing", len(idle), items=tuple(idle), blocking=True)
-    for heading, lines in (
-        ("Times", listing.times(comparison)),
-        ("Worse code that is let through", listing.code(comparison, drift=False)),
-        ("Kernels whose code drifted", listing.code(comparison, drift=True)),
-    ):
-        yield Section(heading, len(lines), items=lines, brief=heading.endswith("drifted"))
+    times = listing.times(comparison)
+    yield Section("Times", len(times), items=times)
+    worse = listing.code(comparison, drift=False)
+    yield Section("Worse code that is let through", len(worse), items=worse)
+    drifted = listing.code(comparison, drift=True)
+    yield Section("Kernels whose code drifted", len(drifted), items=drifted, brief=True)
     # An env that was not built to its end has only some of its packages.
     moved = moved_packages(old.run, new.run) if old.run.toolchain and new.run.toolchain else []
     yield Section("Packages that differ", len(moved), items=tuple(map(str, moved)))

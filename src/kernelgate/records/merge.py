@@ -1,11 +1,11 @@
 """Joins the records of one env that cover different suites or shards."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from kernelgate.outcomes import RED, Outcome
 from kernelgate.records import shards
-from kernelgate.records.model import Case, Record, enclosing
+from kernelgate.records.model import Case, Record, Run, enclosing
 from kernelgate.records.setting import differences
 
 
@@ -13,9 +13,13 @@ def merge(records: Iterable[Record]) -> list[Record]:
     """One record for each env, toolchain build and target. The newest result of a case stands."""
     groups = defaultdict(list)
     for record in sorted(_whole_runs(records), key=lambda record: record.run.started):
-        run = record.run
-        groups[run.env, run.toolchain, run.arch, run.target, run.sanitizer].append(record)
+        groups[merge_key(record.run)].append(record)
     return [_join(group) for group in groups.values()]
+
+
+def merge_key(run: Run) -> Hashable:
+    """The same for the records that become one."""
+    return run.env, run.toolchain, run.arch, run.target, run.sanitizer
 
 
 def _whole_runs(records: Iterable[Record]) -> Iterator[Record]:

@@ -85,6 +85,11 @@ class Run:
             return f"{self.gpu or 'GPU'} ({self.arch})"
         return f"no GPU for {self.target}" if self.target else "no GPU"
 
+    @property
+    def setting(self) -> str:
+        """The hardware, and the sanitizer if there was one."""
+        return f"{self.hardware}, under {self.sanitizer}" if self.sanitizer else self.hardware
+
 
 @dataclass(frozen=True)
 class Mutant:

@@ -12,7 +12,7 @@ from kernelgate.records.mutants import Catch, judge
 from kernelgate.report.advice import Advice, advise
 from kernelgate.report.coverage import Coverage, Lack
 from kernelgate.report.spans import Span, spans
-from kernelgate.report.standing import Standing, Survey, setting, toolchain_of
+from kernelgate.report.standing import Standing, Survey, toolchain_of
 from kernelgate.suite_versions import built_in_suites
 
 
@@ -119,7 +119,7 @@ class Table:
         """The columns of each GPU, and then those that had none."""
         bands: dict[str, dict[int, Column]] = defaultdict(dict)
         for at, column in sorted(self.columns.items(), key=lambda item: _band(item[1].run)):
-            bands[setting(column.run)][at] = column
+            bands[column.run.setting][at] = column
         return bands
 
     @property
@@ -128,7 +128,7 @@ class Table:
 
 
 def _band(run: Run) -> tuple[bool, bool, str]:
-    return bool(run.sanitizer), run.hardware.startswith("no GPU"), setting(run)
+    return bool(run.sanitizer), run.hardware.startswith("no GPU"), run.setting
 
 
 def tables(matrix: Matrix) -> list[Table]:

@@ -21,7 +21,7 @@ from kernelgate.report.faces import MARKS, kind_of
 from kernelgate.report.history import Entry, history
 from kernelgate.report.matrix import Column, Matrix, tables
 from kernelgate.report.pairs import Pairs
-from kernelgate.report.standing import Standing, Survey, label, setting, toolchain_of
+from kernelgate.report.standing import Standing, Survey, label, toolchain_of
 
 Data = dict[str, Any]
 
@@ -119,7 +119,7 @@ class Payload:
             "env": run.env,
             "toolchain": toolchain_of(run),
             "label": label(run),
-            "setting": setting(run),
+            "setting": run.setting,
             "target": run.target or "",
             "run": own,
             "runs": [self._runs[id(part.run)] for part in column.parts],
@@ -163,7 +163,7 @@ class Payload:
         ]
         left_out = ("packages", "origins", "suites")
         return {name: item for name, item in schema.dump(run).items() if name not in left_out} | {
-            "setting": setting(run),
+            "setting": run.setting,
             "packages": packages,
             "tally": tally(record.cases),
             "cutOff": record.cut_off,

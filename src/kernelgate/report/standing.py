@@ -13,7 +13,7 @@ from packaging.version import InvalidVersion, Version
 from kernelgate.known_issues import KnownIssue, explain
 from kernelgate.outcomes import FAILURES
 from kernelgate.records import ROOT, Case, Record, Run
-from kernelgate.records.merge import merge
+from kernelgate.records.merge import merge, merge_key
 from kernelgate.suite_versions import Suite
 
 WHOLE_ENV = "(the env itself)"
@@ -97,7 +97,7 @@ class Survey:
 
     def _standing(self, merged: Record, keys: Counter[str]) -> Standing:
         run = merged.run
-        parts = tuple(record for record in self.records if _setting(record.run) == _setting(run))
+        parts = tuple(each for each in self.records if merge_key(each.run) == merge_key(run))
         sources = dict.fromkeys(merged.results, run) | {
             case_id: part.run
             for part in parts
@@ -134,18 +134,9 @@ def label(run: Run) -> str:
     return f"{run.toolchain.version}{usual[1].replace('-', ' ') if usual else f' {run.env}'}"
 
 
-def setting(run: Run) -> str:
-    """The columns of one setting stand side by side."""
-    return run.hardware + (f", under {run.sanitizer}" if run.sanitizer else "")
-
-
-def _setting(run: Run) -> tuple[object, ...]:
-    return run.env, run.toolchain, run.arch, run.target, run.sanitizer
-
-
 def _order(run: Run) -> tuple[object, ...]:
     name = run.toolchain.name if run.toolchain else run.env
-    return name, version_of(run), run.env, setting(run), str(run.toolchain)
+    return name, version_of(run), run.env, run.setting, str(run.toolchain)
 
 
 def _suite_of(case_id: str, suites: Iterable[str]) -> str:
