@@ -12,12 +12,15 @@ _URL = re.compile(r"\b[a-z][a-z0-9+]{1,15}://[^\s'\"<>]+")
 _HOST_ARGUMENT = re.compile(r"\bhost='[^']*'")
 _FLAG = re.compile(r"(?<!\S)(-[IL]|-isystem)(?=/)")
 _LIBRARY = re.compile(r"(?<![\w.])/[^\s'\":]*/(?:site|dist)-packages/")
+_ABSOLUTE = re.compile(r"(?<![\w.])/")
 _PATH = re.compile(r"(?<![\w.)\]>~/])/(?:[\w.@+~-]+/)+([\w.@+~-]*)")
 _ENVIRONMENT = re.compile(r"environ\(\{.*")
 
 
 def scrub_id(case_id: str, root: Path) -> str:
     """An id whose parameters hold a path inside the project is the same in every checkout."""
+    if not _ABSOLUTE.search(case_id):  # Few do, and looking for each folder is slow.
+        return case_id
     for folder, name in ((root, "."), (Path.home(), "~")):
         if folder != folder.parent:
             case_id = re.sub(rf"(?<![\w.]){re.escape(str(folder))}(?![\w.])", name, case_id)

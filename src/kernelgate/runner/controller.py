@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import secrets
 import sys
 from collections.abc import Generator
@@ -29,8 +28,6 @@ from kernelgate.runner.recording import Recording
 from kernelgate.runner.stand_ins import StandIn, StandIns
 from kernelgate.runner.supervisor import Supervisor
 from kernelgate.sanitizer import launch
-
-_ABSOLUTE = re.compile(r"(?<![\w.])/")
 
 
 class Controller:
@@ -134,7 +131,7 @@ class Controller:
         self._collection = collection = self._supervisor.collect()
         self._root = Path(self._supervisor.root)
         scopes = [scrub_id(scope, self._root) for scope in collection.uncollected]
-        by_id = {self._scrub_id(nodeid): case for nodeid, case in collection.cases.items()}
+        by_id = {scrub_id(nodeid, self._root): case for nodeid, case in collection.cases.items()}
         cases = launch.adapt(self._recording.plan(scopes, by_id), self._sanitizer)
         for scope in collection.uncollected.values():
             self._add(scope.case)
@@ -188,12 +185,9 @@ class Controller:
     def _ended_early(self) -> bool:
         return any(case.outcome is Outcome.NOT_RUN for case in self._recording.record.cases)
 
-    def _scrub_id(self, case_id: str) -> str:
-        """Few ids hold an absolute path, and looking for one is slow."""
-        return scrub_id(case_id, self._root) if _ABSOLUTE.search(case_id) else case_id
-
     def _add(self, case: Case) -> None:
-        case_id, message = self._scrub_id(case.id), case.message and scrub(case.message, self._root)
+        case_id = scrub_id(case.id, self._root)
+        message = case.message and scrub(case.message, self._root)
         rerun = case.rerun and scrub_id(case.rerun, self._root)
         if (case_id, message, rerun) != (case.id, case.message, case.rerun):
             case = replace(case, id=case_id, message=message, rerun=rerun)
