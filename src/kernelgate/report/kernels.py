@@ -5,7 +5,8 @@ from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Se
 from dataclasses import dataclass
 
 from kernelgate.gate.code import stake
-from kernelgate.gate.kernel_pairs import Key, key
+from kernelgate.gate.kernel_pairs import key
+from kernelgate.grouping import connected
 from kernelgate.outcomes import EVIDENCE
 from kernelgate.records import Case, Record
 from kernelgate.records.code import Code
@@ -50,7 +51,7 @@ def contested(records: Sequence[Record]) -> dict[str, Family]:
             if case.code:
                 results[case.id].append(case)
     families: dict[str, Family] = {}
-    for ids in map(sorted, _sharing(records, results)):
+    for ids in map(sorted, connected(_ties(records))):
         kernels = [code for case_id in ids for case in results[case_id] for code in case.code]
         if len(set(map(stake, kernels))) > 1:
             named = all(_is_named(results[case_id]) for case_id in ids) and _are_plain(kernels)
@@ -63,19 +64,12 @@ def _numbered(texts: Iterable[str]) -> dict[str, int]:
     return {text: at for at, text in enumerate(dict.fromkeys(texts))}
 
 
-def _sharing(records: Sequence[Record], ids: Iterable[str]) -> Iterator[set[str]]:
-    groups = {case_id: {case_id} for case_id in ids}
-    for record in records:
-        first: dict[Key, str] = {}
+def _ties(records: Sequence[Record]) -> Iterator[tuple[str, Hashable]]:
+    """A kernel ties the cases of one record. A case whose kernels were not read stands alone."""
+    for number, record in enumerate(records):
         for case in record.results.values():
-            for other in (
-                first.setdefault(key(each), case.id) for each in case.code if each.digest
-            ):
-                if groups[other] is not groups[case.id]:
-                    small, large = sorted((groups[other], groups[case.id]), key=len)
-                    large |= small
-                    groups |= dict.fromkeys(small, large)
-    yield from {id(group): group for group in groups.values()}.values()
+            for code in case.code:
+                yield case.id, (number, key(code)) if code.digest else case.id
 
 
 def _are_plain(kernels: Sequence[Code]) -> bool:
