@@ -16,6 +16,7 @@ from kernelgate.phases import phase_of
 from kernelgate.records import Case
 from kernelgate.runner.memory import EXHAUSTED
 from kernelgate.toolchains import TOOLCHAINS
+from kernelgate.toolchains.adapter import is_instance
 
 # As worded by the CUDA runtime, by torch and in the driver's error names.
 _MACHINE = re.compile(
@@ -87,7 +88,7 @@ def _is_machines(error: BaseException) -> bool:
 def _is_failed_check(error: BaseException) -> bool:
     if isinstance(error, BaseExceptionGroup):
         return any(map(_is_failed_check, error.exceptions))
-    return any(kind.__name__ in _FAILED_CHECKS for kind in type(error).__mro__)
+    return is_instance(error, *_FAILED_CHECKS)
 
 
 def _message(error: BaseException) -> str:

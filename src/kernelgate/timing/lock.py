@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernelgate.errors import MachineError
+from kernelgate.machine import VISIBLE
 from kernelgate.outcomes import Phase
 from kernelgate.phases import phase
 
@@ -25,7 +26,7 @@ class GpuLock:
     """For the first visible GPU. It is named without touching CUDA, which would spoil forks."""
 
     def __init__(self) -> None:
-        first = os.environ.get("CUDA_VISIBLE_DEVICES", "").partition(",")[0].strip() or "0"
+        first = os.environ.get(VISIBLE, "").partition(",")[0].strip() or "0"
         name = re.sub(r"[^\w-]", "_", first)
         self._gpu = _open(f"kernelgate-gpu-{name}")
         # Whoever waits to be alone holds this, or a stream of sharers would never let it in.

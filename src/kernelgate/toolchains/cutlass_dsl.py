@@ -79,8 +79,7 @@ class CutlassDsl(Toolchain):
             setattr(compiler, "__call__", phase(Phase.COMPILE)(compiler.__call__))  # noqa: B010
 
     def is_compile_error(self, error: BaseException) -> bool:
-        kinds = {kind.__name__ for kind in type(error).__mro__}
-        return "DSLBaseError" in kinds and "DSLCudaRuntimeError" not in kinds
+        return is_instance(error, "DSLBaseError") and not is_instance(error, "DSLCudaRuntimeError")
 
     def is_kernel(self, value: object) -> bool:
         if is_instance(value, "JitCompiledFunction"):
