@@ -108,6 +108,18 @@ def test_cuda_may_be_initialised_by_a_conftest_or_a_preload(project, workers):
     assert project.outcomes == {"test_innocent": "passed"}
 
 
+@pytest.mark.usefixtures("fake_driver")
+@pytest.mark.parametrize("visible", ["", "0"])
+def test_a_preload_that_looks_for_a_gpu_in_vain_crashes_no_case(project, visible):
+    project.env |= {"FAKE_INIT_STATUS": "100", "CUDA_VISIBLE_DEVICES": visible}
+    project.write(
+        eager="import ctypes; look = ctypes.CDLL('libcuda.so.1').cuInit; look(0)",
+        test_a="import eager\ndef test_innocent(): assert eager.look(0) == 100",
+    )
+    project.pytest(preload="eager")
+    assert project.outcomes == {"test_innocent": "passed"}
+
+
 def test_a_preload_that_crashes_is_blamed_on_those_who_import_it(project):
     project.write(bad="import os; os.abort()", test_a=INNOCENT, test_b="import bad")
     project.pytest(preload="bad")

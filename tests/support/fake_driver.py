@@ -1,6 +1,7 @@
-"""A stand-in for libcuda with the two traits that matter to isolation.
+"""A stand-in for libcuda with the traits that matter to isolation.
 
-An error sticks to its process, and a fork of a process that has initialised it is useless.
+An error sticks to its process, and a fork of a process that has initialised it is useless. After an
+initialisation that failed, one in a fork crashes.
 """
 
 import shutil
@@ -9,15 +10,17 @@ import subprocess
 import pytest
 
 SOURCE = r"""
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static int owner, context, sticky, spin;
+static int owner, failed_in, context, sticky, spin;
 
 int cuInit(int flags) {
     const char *status = getenv("FAKE_INIT_STATUS");
-    if (status) return atoi(status);
+    if (failed_in && failed_in != getpid()) raise(SIGSEGV);
+    if (status) { failed_in = getpid(); return atoi(status); }
     if (!owner) owner = getpid();
     return owner == getpid() ? 0 : 3;
 }

@@ -5,6 +5,7 @@ to kill what is left, even when the supervisor got SIGKILL.
 """
 
 import contextlib
+import ctypes
 import gc
 import importlib
 import os
@@ -20,6 +21,7 @@ from typing import NoReturn
 import psutil
 
 from kernelgate import driver, lifetime
+from kernelgate.machine import VISIBLE
 from kernelgate.runner import child
 from kernelgate.runner.messages import Fork
 
@@ -30,7 +32,7 @@ def serve(descriptor: int, lifeline: int, preload: Sequence[str]) -> NoReturn:
     listener = socket.socket(fileno=descriptor)
     for each in (descriptor, lifeline):
         os.set_inheritable(each, False)
-    if not all(map(_import, preload)) or driver.is_initialized() or _has_children():
+    if not all(map(_import, preload)) or _has_children() or _spoils_forks():
         _kill_descendants()
         os._exit(1)
     gc.freeze()  # Else each child's collector would walk these objects, and so copy their pages.
@@ -63,6 +65,25 @@ def _import(module: str) -> bool:
     except Exception:
         return False
     return True
+
+
+def _spoils_forks() -> bool:
+    """Whether an import has initialised CUDA, or has tried to and found no GPU.
+
+    The driver does not admit to the second, yet crashes when a fork tries again. So one does.
+    """
+    if driver.is_initialized():
+        return True
+    if not (cuda := driver.loaded()) or os.environ.get(VISIBLE) != "":
+        return False
+
+    def try_again() -> int:
+        libc = ctypes.CDLL(None)
+        libc.signal(signal.SIGSEGV, libc._exit)  # No core dump, and no library's backtrace.
+        cuda.cuInit(0)
+        return 0
+
+    return bool(os.waitpid(_fork(try_again), 0)[1])
 
 
 def _fork(main: Callable[[], int]) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from kernelgate.machine import Target
+from kernelgate.machine import VISIBLE, Target
 from kernelgate.outcomes import RED, Outcome, Phase
 from kernelgate.records import INSTALL, ROOT, Case
 from kernelgate.records.model import enclosing
@@ -245,8 +245,8 @@ class Supervisor:
             environment = dict(self._environment)
             for toolchain in TOOLCHAINS.values():
                 environment |= toolchain.target_environment(target)
-            if self._gpu_arch and not target.runs:
-                environment["CUDA_VISIBLE_DEVICES"] = ""  # Build as a machine without it would.
+            if not target.runs:
+                environment[VISIBLE] = ""  # Build as a machine without a GPU would.
             self._nurseries[target] = Nursery(self._invocation, environment)
         return self._nurseries[target]
 
