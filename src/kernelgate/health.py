@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from kernelgate.known_issues import KnownIssue, explain
 from kernelgate.outcomes import BUILT, EVIDENCE, RED, Outcome, Require
@@ -23,8 +24,15 @@ def unexplained(record: Record, issues: Sequence[KnownIssue]) -> list[Case]:
 def fails(case: Case, issues: Sequence[KnownIssue], toolchain: Identity | None) -> bool:
     """Whether pytest counted this result as a failure."""
     if case.mutant:
-        return case.outcome is not case.mutant.expects and case.outcome not in UNTRIED - RED
+        return case.outcome is not case.mutant.expects and not untried(case, issues, toolchain)
     return (case.outcome in RED) != case.xfail and not explain(issues, case, toolchain)
+
+
+def untried(mutant: Case, issues: Sequence[KnownIssue], toolchain: Identity | None) -> bool:
+    """Whether it was not run, or failed just as its twin is known to on this toolchain."""
+    assert mutant.mutant
+    as_twin = replace(mutant, id=mutant.mutant.twin, mutant=None)
+    return mutant.outcome in UNTRIED - RED or explain(issues, as_twin, toolchain) is not None
 
 
 def shortfall(record: Record, require: Require) -> str | None:

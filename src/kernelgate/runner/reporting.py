@@ -8,11 +8,10 @@ from typing import Literal
 
 import pytest
 
-from kernelgate import schema
+from kernelgate import health, schema
 from kernelgate.known_issues import KnownIssue, explain
 from kernelgate.outcomes import RED, Outcome
 from kernelgate.records import Case, Identity
-from kernelgate.records.mutants import UNTRIED
 from kernelgate.runner.attempt import Attempt
 from kernelgate.runner.messages import Uncollected, Warned
 
@@ -30,7 +29,7 @@ def case_reports(
     reports: list[pytest.TestReport] = [restore(config=config, data=d) for d in attempt.reports]
     if case.mutant and case.outcome is case.mutant.expects:
         reports = _set_aside(item, case, "caught", f"planted fault caught as {case.outcome}")
-    elif case.mutant and case.outcome in UNTRIED - RED:
+    elif case.mutant and health.untried(case, issues, toolchain):
         reports = _set_aside(item, case, "unjudged", f"planted fault {case.outcome.label}")
     elif case.mutant:
         text = f"planted fault not caught: {case.outcome}, not {case.mutant.expects}"
