@@ -2,6 +2,9 @@
 
 import json
 import re
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
@@ -11,7 +14,7 @@ from kernelgate import health
 from kernelgate.gate import Change, Verdict, compare
 from kernelgate.gate.text import describe
 from kernelgate.known_issues import read_known_issues
-from kernelgate.outcomes import Require
+from kernelgate.outcomes import Outcome, Require
 from kernelgate.records import ROOT, read_record
 from kernelgate.records.reader import records_in
 from kernelgate.report import write_report
@@ -32,6 +35,26 @@ def test_every_failure_is_explained(name):
     assert health.unexplained(record, ISSUES) == []
     assert record.broken or health.shortfall(record, Require.COMPILE) is None
     assert [issue.id for issue in ISSUES if issue.fixed_in(record)] == []
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_no_recorded_mutant_turns_its_run_red(name):
+    record = RECORDS[name]
+    assert [m.id for m in record.mutants if health.fails(m, ISSUES, record.run.toolchain)] == []
+
+
+def test_a_mutant_is_excused_only_for_the_known_failure_of_its_twin():
+    record = RECORDS["tilelang-0.1.8"]
+    unbuilt = next(each for each in record.mutants if each.outcome is Outcome.COMPILE_ERROR)
+    assert health.fails(replace(unbuilt, message="another error"), ISSUES, record.run.toolchain)
+    assert health.fails(unbuilt, ISSUES, RECORDS["tilelang-0.1.9"].run.toolchain)
+
+
+def test_every_env_of_the_default_matrix_has_a_record_from_a_gpu(tmp_path):
+    listing = [sys.executable, "-m", "tox", "list", "--no-desc", "-d", f"--workdir={tmp_path}"]
+    listed = subprocess.run(listing, cwd=CHECKOUT, capture_output=True, text=True, check=True)
+    recorded = {record.run.env for record in RECORDS.values() if record.run.gpu}
+    assert set(listed.stdout.split()) == recorded
 
 
 def contents(folder):
@@ -62,7 +85,7 @@ def test_no_known_issue_names_a_case_that_is_gone():
 
 
 def test_the_opt_in_scheduler_holds_4_7_and_not_4_8():
-    names = ("4.6.earlier", "4.7.earlier", "4.8")
+    names = ("4.6.earlier", "4.7.earlier", "4.8.earlier")
     old, bad, new = (RECORDS[f"cutlass-dsl-{name}"] for name in names)
     comparison = compare(old, bad)
     assert comparison.verdict is Verdict.HOLD
