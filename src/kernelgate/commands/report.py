@@ -18,6 +18,7 @@ def report(sources: Sequence[Path], issues: Sequence[KnownIssue], output: Path) 
     try:
         matrix = publish(_read(sources), issues, output)
     finally:
+        gc.freeze()  # Else the first collection, and the one at exit, would walk them all.
         gc.enable()
     print(f"{describe(matrix)}\n\nreport: {output / 'index.html'}")
 

@@ -164,7 +164,7 @@ class Record:
         return [
             case
             for case in self.results.values()
-            if not case.mutant and (case.target, case.outcome) != (INSTALL, Outcome.PASSED)
+            if not case.mutant and (case.target != INSTALL or case.outcome != Outcome.PASSED)
         ]
 
     @property
@@ -179,9 +179,8 @@ class Record:
     @property
     def on_gpu(self) -> list[Case]:
         """The cases that were for the run's own GPU."""
-        return [
-            case for case in self.cases if self.run.arch and case.target in (None, self.run.arch)
-        ]
+        own = (None, self.run.arch)
+        return [case for case in self.cases if case.target in own] if self.run.arch else []
 
     @property
     def passed_on_gpu(self) -> bool:
