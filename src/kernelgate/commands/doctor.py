@@ -58,8 +58,8 @@ def _gpu(device: Device | None) -> str:
     if device:
         driver = machine.driver_version()
         return f"{device.model} ({device.arch}){f', driver {driver}' if driver else ''}"
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return "none" if hidden is None else f"none visible, with CUDA_VISIBLE_DEVICES={hidden!r}"
+    hidden = os.environ.get(machine.VISIBLE)
+    return "none" if hidden is None else f"none visible, with {machine.VISIBLE}={hidden!r}"
 
 
 def _torch(host: Host | None, device: Device | None) -> str:
