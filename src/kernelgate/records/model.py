@@ -17,6 +17,10 @@ FORMAT = 1
 #: The id of the scope that holds every case: it fails when the env or the root conftest does.
 ROOT = "."
 
+#: The id of the result of pytest's process itself. A record has it only if that process failed
+#: outside every case, as with a segfault at exit.
+SESSION = "(pytest session)"
+
 #: The target of a case that looks at what is installed, and is for no hardware.
 INSTALL = "install"
 
@@ -129,6 +133,8 @@ class Case:
     shard: int | None = None
     #: pytest counted it the other way, as an `xfail` mark makes it do.
     xfail: bool = False
+    #: For a subtest, the id of the test that it is a part of.
+    subtest_of: str | None = None
 
     @property
     def headline(self) -> str:
