@@ -51,6 +51,28 @@ def test_an_honest_chain_of_products_passes(seed, draw, dtype, depth):
     assert_close(middle.float() @ c.float(), want)
 
 
+@given(seeds, draws, st.integers(1, 100), st.sampled_from([1e-42, 1, 30]), st.booleans())
+def test_honest_complex_steps_pass_and_their_conjugates_fail(seed, draw, depth, scale, real):
+    torch.manual_seed(seed)
+    a, b = (torch.complex(draw(ROWS, depth), draw(ROWS, depth)) for _ in range(2))
+    a, b = scale * a, b.real if real else b
+    for got, want in [
+        (a * b, bounds.scaled(a, b)),
+        (a + b, bounds.shifted(a, b)),
+        (in_turn(a), bounds.summed(a, 1)),
+        (a @ b.T.to(a.dtype), bounds.matmul(a, b.T)),
+        (b.to(a.dtype) @ a.T, bounds.matmul(b, a.T)),
+        (
+            torch.complex(a.real.half().float(), a.imag.half().float()),
+            bounds.rounded(a, torch.half),
+        ),
+    ]:
+        assert_close(got, want)
+        if scale >= 1:
+            with pytest.raises(AssertionError):
+                assert_close(got.conj(), want)
+
+
 @given(seeds, dtypes, st.integers(2, 40), st.data())
 def test_one_term_left_out_of_one_row_fails(seed, dtype, length, data):
     torch.manual_seed(seed)

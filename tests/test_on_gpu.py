@@ -5,7 +5,7 @@ import os
 import pytest
 
 from kernelgate.machine import find_device
-from support import mixed_faults, planted_launches
+from support import many_sizes, mixed_faults, planted_launches
 
 pytestmark = pytest.mark.skipif(find_device() is None, reason="needs an NVIDIA GPU")
 
@@ -38,3 +38,20 @@ def test_guarded_launches(project):
     project.write(test_a=planted_launches.SOURCE)
     project.pytest("-n7", preload="torch")
     assert project.outcomes == planted_launches.expected(unmapped="fault")
+
+
+def test_guarded_memory_is_given_back(project):
+    project.write(test_a=many_sizes.SOURCE)
+    project.pytest(preload="torch")
+    assert set(project.outcomes.values()) == {"passed"}
+
+
+def test_memory_is_unmapped_only_when_that_is_safe(project):
+    project.write(test_a=many_sizes.ON_GPU)
+    project.pytest(preload="torch")
+    assert project.outcomes == {
+        "test_under_a_running_kernel": "passed",
+        "test_in_a_graph_capture": "passed",
+        "test_after_a_fault": "fault",
+    }
+    assert "cuMem" not in project.case("test_after_a_fault").message

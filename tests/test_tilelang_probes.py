@@ -88,6 +88,16 @@ def test_a_failure_names_every_wrong_part_and_no_other():
         assert_parts_exact(got, want, "y", ["sum", "max", "min"])
 
 
+@pytest.mark.parametrize("dtype", codes.FORMATS)
+def test_a_conversion_that_drops_the_sign_of_zero_is_wrong(dtype):
+    x = codes.boundaries(dtype, "float32").double()
+    want = codes.nearest(x, dtype)[None]
+    assert x[x == 0].signbit().any()
+    assert_parts_exact(want + 0.0, want, "y", ["x1"])
+    with pytest.raises(AssertionError, match="got 0, want -0"):
+        assert_parts_exact(want + 0.0, want, "y", ["x1"], signed_zero=True)
+
+
 def test_an_answer_that_cannot_be_held_is_not_a_wrong_result():
     require_exact_fit("y", torch.tensor([256.0, torch.nan]), (2,), torch.bfloat16)
     with pytest.raises(ValueError, match="not exact"):

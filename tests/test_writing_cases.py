@@ -78,6 +78,8 @@ def test_guarded_launches_on_the_cpu(project):
     assert "output 1 (shape [7]) is not written at [0]" in failed.message
     assert failed.rerun.endswith("--kernelgate-seed=3 'test_a.py::test_copy[unwritten]'")
     assert failed.rerun in done.stdout
+    assert "is not written at [0]" in project.case("test_unwritten[bool]").message
+    assert project.case("test_padded_rows[writes_input]").headline.endswith("at [2, 1]")
 
 
 def test_a_pass_on_the_cpu_is_not_a_run_on_a_gpu(project):

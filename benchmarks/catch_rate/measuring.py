@@ -23,7 +23,9 @@ class Meter:
         tile: Sequence[int] = (),
         unspecified: Tensor | None = None,
         any_order: bool = False,
+        signed_zero: bool = False,
     ) -> None:
+        """No usual rule sees the sign of zero, so `signed_zero` changes nothing."""
         value = want.value if isinstance(want, Reference) else want
         assert got.shape == value.shape, f"{name} has the wrong shape"
         common = (

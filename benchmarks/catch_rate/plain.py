@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from kernelgate.checks.gpu import ALIGN, Gpu
+from kernelgate.checks.guarded import filled, span
 from kernelgate.testing import Target
 
 T = TypeVar("T")
@@ -31,7 +32,8 @@ class PlainGpu(Gpu):
         self._free = arena[MARGIN:-MARGIN]
 
     def input(self, values: Tensor, *, align: int = ALIGN) -> Tensor:
-        return self.output(*values.shape, dtype=values.dtype).copy_(values.detach())
+        room = self.output(span(values), dtype=values.dtype)
+        return filled(room.as_strided(values.shape, values.stride()), values)
 
     inout = input
 

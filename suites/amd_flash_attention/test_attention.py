@@ -35,7 +35,7 @@ def test_production_size(gpu, kernel):
         with on_the_gpu():
             one = Shape(length, length, batch=1, kv_heads=4).draw(kernel)
             want = attention_output(*one, causal=kernel.causal)
-        q, k, v = (gpu.input(tensor.expand(batch, -1, -1, -1)) for tensor in one)
+        q, k, v = (gpu.input(tensor.expand(batch, -1, -1, -1).contiguous()) for tensor in one)
         out = gpu.output(*q.shape, dtype=kernel.dtype)
         gpu.launch(built, q, k, v, out, length // kernel.tiling.block_m)
         assert_copies_close(out, want, "out")

@@ -1,12 +1,13 @@
 """Holds a result against its reference."""
 
+import functools
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from kernelgate import evidence
-from kernelgate.checks import usage
+from kernelgate.checks import elements, usage
 from kernelgate.checks.bounds import Reference
 from kernelgate.checks.mapping import map_errors
 
@@ -23,13 +24,24 @@ def assert_exact(
     tile: Sequence[int] = (),
     unspecified: Tensor | None = None,
     any_order: bool = False,
+    signed_zero: bool = False,
 ) -> None:
-    """Every element equal, with NaN equal to NaN. `any_order` is that of the last axis."""
+    """Every element equal in value, whatever the two types, with NaN equal to NaN.
+
+    `any_order` is that of the last axis. With `signed_zero`, 0.0 and -0.0 differ.
+    """
     __tracebackhide__ = True
-    got, want = _alike(got, want, name, unspecified)
+    got, want = _alike(got, want, name)
     if any_order:
-        got, want, name = got.sort().values, want.sort().values, f"sorted {name}"
-    if (wrong := ~_same(got, want)).any():
+        if unspecified is not None:
+            got, want = (elements.zeroed(each, unspecified) for each in (got, want))
+        got, want = (elements.sorted_by(each, _keys(each, signed_zero)) for each in (got, want))
+        name, unspecified = f"sorted {name}", None
+    same = map(_same, _keys(got, signed_zero), _keys(want, signed_zero))
+    wrong = ~functools.reduce(torch.logical_and, same)
+    if unspecified is not None:
+        wrong &= ~unspecified
+    if wrong.any():
         evidence.attach(error_map=map_errors(name, wrong, tile))
         raise AssertionError(_difference(name, first_of(wrong), tile, got, want, wrong))
 
@@ -42,16 +54,21 @@ def assert_close(
     tile: Sequence[int] = (),
     unspecified: Tensor | None = None,
 ) -> None:
-    """Each element within its bound, and the overall error small enough to rule out a bias."""
+    """Each element within its bound, and the overall error small enough to rule out a bias.
+
+    The error of a complex number is its distance from the reference.
+    """
     __tracebackhide__ = True
-    got, value = _alike(got, want.value.double(), name, unspecified)
+    got, value = _alike(got, want.value, name)
     if not got.numel():
         return
-    counted = value.isfinite() if unspecified is None else value.isfinite() & ~unspecified
+    real, _, imaginary = elements.parts(value)
+    counted, error = real.isfinite() & imaginary.isfinite(), _distance(got, value)
+    if unspecified is not None:
+        counted, error = counted & ~unspecified, error.masked_fill(unspecified, 0)
     bound, spread = (torch.where(counted, t.cpu(), 0) for t in (want.bound, want.spread))
     if not (bound.isfinite().all() and spread.isfinite().all() and (bound >= 0).all()):
         raise ValueError(f"the bounds of {name} must be finite and not negative")
-    error = torch.where(_same(got, value), 0, (got - value).abs().nan_to_num(torch.inf, torch.inf))
     share = torch.where(error > 0, error / bound, 0)
     overall = float(error.norm() / (OVERALL_SPREADS * spread.norm())) if error.any() else 0.0
     usage.note(max(float(share.max()), overall))
@@ -73,13 +90,24 @@ def first_of(mask: Tensor) -> tuple[int, ...]:
     return tuple(flat // shape[axis + 1 :].numel() % size for axis, size in enumerate(shape))
 
 
-def _alike(got: Tensor, want: Tensor, name: str, unspecified: Tensor | None) -> tuple[Tensor, ...]:
+def _alike(got: Tensor, want: Tensor, name: str) -> tuple[Tensor, Tensor]:
     __tracebackhide__ = True
     if got.shape != want.shape:
         raise AssertionError(f"{name}: got shape {list(got.shape)}, want {list(want.shape)}")
-    common = torch.float64 if got.is_floating_point() or want.is_floating_point() else torch.int64
-    got, want = (tensor.detach().cpu().to(common) for tensor in (got, want))
-    return got if unspecified is None else torch.where(unspecified, want, got), want
+    return elements.stored(got), elements.stored(want)
+
+
+def _keys(tensor: Tensor, signed_zero: bool) -> list[Tensor]:
+    """Two elements are equal when all of these are."""
+    parts = elements.parts(tensor)
+    return [*parts, *(part.signbit() & (part == 0) for part in parts if signed_zero)]
+
+
+def _distance(got: Tensor, want: Tensor) -> Tensor:
+    """Infinite where a NaN or an infinity does not match."""
+    pairs = zip(elements.parts(got), elements.parts(want), strict=True)
+    real, rest, imaginary = (torch.where(_same(a, b), 0, a - b) for a, b in pairs)
+    return (real + rest).hypot(imaginary).nan_to_num(torch.inf, torch.inf)
 
 
 def _same(got: Tensor, want: Tensor) -> Tensor:
@@ -92,5 +120,5 @@ def _difference(
     """`tile` gives the extents of the last axes."""
     place = [index // extent for index, extent in zip(at[::-1], tile[::-1], strict=False)][::-1]
     element = f"{name}{list(at)}" + (f" in tile {place}" if place else "")
-    values = f"got {got[at].item():.10g}, want {want[at].item():.10g}"
+    values = "got {}, want {}".format(*elements.texts(got[at], want[at]))
     return f"{element}: {values} ({int(wrong.sum())} of {wrong.numel()} wrong)"

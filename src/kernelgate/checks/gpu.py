@@ -17,7 +17,9 @@ from kernelgate.checks.guarded import (
     Role,
     Twins,
     assert_repeats,
+    filled,
 )
+from kernelgate.checks.unguarded import StorageCopies, views_memory, with_flags
 from kernelgate.code import ledger
 from kernelgate.endings import Ended
 from kernelgate.errors import MachineError
@@ -51,7 +53,6 @@ class Gpu:
         #: How many launches to keep as `replays`.
         self.keep = 0
         self.replays: list[Replay] = []
-        self._kept: list[Tensor] = []
         self._device = "cuda" if target.runs and target.arch != CPU else "cpu"
         self._tensors: list[Guarded] = []
         self._built = self._launched = False
@@ -71,12 +72,12 @@ class Gpu:
         return kernel
 
     def input(self, values: Tensor, *, align: int = ALIGN) -> Tensor:
-        """A guarded copy, which must come back unchanged."""
-        return self._place(Role.INPUT, values, align).placed.tensor.copy_(values.detach())
+        """A guarded copy with the same strides, which must come back unchanged."""
+        return filled(self._place(Role.INPUT, values, align).placed.tensor, values)
 
     def inout(self, values: Tensor, *, align: int = ALIGN) -> Tensor:
-        """A guarded copy, for the kernel to update in place."""
-        return self._place(Role.INOUT, values, align).placed.tensor.copy_(values.detach())
+        """A guarded copy with the same strides, for the kernel to update in place."""
+        return filled(self._place(Role.INOUT, values, align).placed.tensor, values)
 
     def output(
         self,
@@ -103,21 +104,12 @@ class Gpu:
             self._end_unrun()
         self._open()
         given = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
+        given += [each.grad for each in given if each.is_leaf and each.grad is not None]
         twins = [Twins(each) for each in self._tensors if any(map(each.placed.holds, given))]
-
-        updated = [pair.second.bytes for pair in twins if pair.guarded.role is Role.INOUT]
-
-        @functools.cache
-        def copy_of(tensor: Tensor) -> Tensor:
-            if owner := next((pair for pair in twins if pair.guarded.placed.holds(tensor)), None):
-                return owner.relocate(tensor)
-            copy = tensor.clone()
-            updated.append(copy.detach())
-            return copy
-
-        second_args, second_kwargs = tree_map_only(Tensor, copy_of, (args, kwargs))
+        copies, updated = _copies(given, twins)
+        second_args, second_kwargs = tree_map_only(Tensor, lambda t: copies[id(t)], (args, kwargs))
         on_copies = functools.partial(kernel, *second_args, **second_kwargs)
-        if kept := len(self.replays) < self.keep:
+        if len(self.replays) < self.keep:
             self.replays.append(Replay(on_copies, [(each, each.clone()) for each in updated]))
         result = self._run(functools.partial(kernel, *args, **kwargs), shared_memory.NAN)
         again = self._run(on_copies, shared_memory.INFINITY)
@@ -126,13 +118,13 @@ class Gpu:
             pair.check_writes()
         for pair in twins:
             pair.check_results(atomics=atomics)
-            (self._kept.append if kept else pages.give_back)(pair.second.stretch)
             if pair.guarded.role is Role.OUTPUT:
                 pair.guarded.role = Role.INOUT  # The next kernel of a chain may read it.
         returned = zip(tree_leaves(result), tree_leaves(again), strict=True)
         for number, (first, second) in enumerate(returned, 1):
-            is_new = isinstance(first, Tensor) and not any(first is each for each in given)
-            if is_new and not atomics:
+            if atomics or not isinstance(first, Tensor) or any(first is each for each in given):
+                continue
+            if not any(pair.guarded.placed.holds(first) for pair in twins):
                 assert_repeats(first, second, f"returned tensor {number}")
         return result
 
@@ -158,10 +150,8 @@ class Gpu:
 
     def release(self) -> None:
         self.replays.clear()
-        while self._kept:
-            pages.give_back(self._kept.pop())
-        while self._tensors:
-            pages.give_back(self._tensors.pop().placed.stretch)
+        self._tensors.clear()
+        pages.trim()
 
     def _open(self) -> None:
         if self._opening:
@@ -197,6 +187,24 @@ class Gpu:
             raise RuntimeError("the case has built nothing: use gpu.build or gpu.call")
         why = "it has no launch" if self.target.runs else f"there is no {self.target.arch} GPU here"
         raise Ended(Outcome.COMPILED, why)
+
+
+def _copies(given: list[Tensor], twins: list[Twins]) -> tuple[dict[int, Tensor], list[Tensor]]:
+    """Each tensor's copy for the second launch, by `id`, and the memory that it may update."""
+    owners = {id(t): pair for pair in twins for t in given if pair.guarded.placed.holds(t)}
+    storages = StorageCopies(t for t in given if views_memory(t) and id(t) not in owners)
+    updated = [pair.second.bytes for pair in twins if pair.guarded.role is Role.INOUT]
+    copies = {}
+    for key, tensor in {id(each): each for each in given}.items():
+        if views_memory(tensor):
+            copies[key] = with_flags(owners.get(key, storages).relocate(tensor), tensor)
+        else:
+            copies[key] = tensor.detach().clone().requires_grad_(tensor.requires_grad)
+            updated.append(copies[key].detach())
+    for tensor in given:
+        if tensor.is_leaf and id(tensor.grad) in copies:
+            copies[id(tensor)].grad = copies[id(tensor.grad)]
+    return copies, updated + storages.buffers
 
 
 @ledger.cache

@@ -46,7 +46,7 @@ def check_vector(gpu: Gpu, values: Tensor, op: str, order: str, mutant: str | No
     tensors = values.view(-1, *SHAPE)
     stored = tensors if order == "rows" else tensors.permute(0, 3, 2, 1)
     outputs = [gpu.output(len(tensors), *_kept(axes), dtype=values.dtype) for axes in AXES]
-    gpu.launch(kernel, gpu.input(stored), *outputs, blocks=len(tensors))
+    gpu.launch(kernel, gpu.input(stored.contiguous()), *outputs, blocks=len(tensors))
     for axes, got in zip(AXES, outputs, strict=True):
         moved = tensors.double().movedim([a + 1 for a in axes], list(range(-len(axes), 0)))
         terms = moved.flatten(-len(axes))

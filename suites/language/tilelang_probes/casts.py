@@ -46,8 +46,8 @@ def round_integers(source: str, target: str) -> Program:
 
 
 def truncate(source: str, target: str) -> Program:
-    values = (torch.arange(-255, 256) / 2).to(getattr(torch, source))
-    return _program(values, target, lambda x: T.cast(x, target), torch.trunc)
+    halves = (torch.arange(256) / 2).to(getattr(torch, source))
+    return _program(torch.cat([halves, -halves]), target, lambda x: T.cast(x, target), Tensor.long)
 
 
 def _program(
@@ -72,6 +72,7 @@ def _program(
         lambda x: {"y": answer(x).expand(len(WIDTHS), size)},
         lambda: {"x": values[torch.arange(size) % len(values)]},
         PARTS,
+        signed_zero=True,
     )
 
 
@@ -113,4 +114,5 @@ def through_fp4(width: int) -> Program:
         main,
         lambda x: {"y": codes.nearest(x, dtype)},
         lambda: {"x": values[torch.arange(size) % len(values)]},
+        signed_zero=True,
     )

@@ -43,13 +43,15 @@ def check(
             free = name in program.any_order
             arguments[name] = gpu.output(*each.shape or (), dtype=each.dtype, any_order=free)
         elif isinstance(value, Tensor):
-            arguments[name] = (gpu.inout if name in wanted else gpu.input)(value.to(each.dtype))
+            place = gpu.inout if name in wanted else gpu.input
+            arguments[name] = place(value.to(each.dtype).contiguous())
         else:
             arguments[name] = value
     gpu.launch(kernel, *arguments.values())
     for name, want in wanted.items():
         got = torch.as_tensor(arguments[name])
-        assert_parts_exact(got, want, name, program.parts, any_order=name in program.any_order)
+        rules = {"any_order": name in program.any_order, "signed_zero": program.signed_zero}
+        assert_parts_exact(got, want, name, program.parts, **rules)
 
 
 def draw(program: Program) -> dict[str, Tensor | int]:

@@ -25,16 +25,22 @@ def require_exact_fit(
 
 
 def assert_parts_exact(
-    got: Tensor, want: Tensor, name: str, parts: Sequence[str], *, any_order: bool = False
+    got: Tensor,
+    want: Tensor,
+    name: str,
+    parts: Sequence[str],
+    *,
+    any_order: bool = False,
+    signed_zero: bool = False,
 ) -> None:
     """Names every wrong part, so that a known issue of one cannot hide a fault in another."""
     __tracebackhide__ = True
     if not parts:
-        return assert_exact(got, want, name, any_order=any_order)
+        return assert_exact(got, want, name, any_order=any_order, signed_zero=signed_zero)
     failures = {}
     for part, mine, right in zip(parts, got.cpu(), want, strict=True):
         try:
-            assert_exact(mine, right, part, any_order=any_order)
+            assert_exact(mine, right, part, any_order=any_order, signed_zero=signed_zero)
         except AssertionError as failure:
             failures[part] = str(failure)
     if failures:

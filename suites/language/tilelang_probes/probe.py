@@ -35,6 +35,8 @@ class Program:
     parts: Sequence[str] = ()
     #: Outputs whose order along the last axis is free.
     any_order: Sequence[str] = ()
+    #: 0.0 and -0.0 differ, as in a conversion. A sum may give either, by the order of its terms.
+    signed_zero: bool = False
 
 
 @dataclass(frozen=True)
