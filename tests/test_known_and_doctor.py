@@ -13,42 +13,82 @@ from kernelgate.known_issues import KnownIssue
 from kernelgate.outcomes import Outcome
 from support.records import case, record
 
-A = "t.py::a"
+A, B = "t.py::a", "t.py::b"
 TEXTS = {"message": "m", "cause": "c", "workaround": "w", "link": "https://example.invalid/1"}
 ISSUE = KnownIssue(
     "i", "Tiles repeat", "cutlass-dsl", (A,), Outcome.WRONG, versions=("4.7.1",), **TEXTS
 )
+OTHER = replace(ISSUE, id="b", title="It hangs", cases=(B,), outcome=Outcome.HANG)
+
+
+def run(version, a="passed", b="passed", **fields):
+    rest = (case(f"t.py::c{number}", "passed") for number in range(3))
+    outcomes = case(A, a, message="m"), case(B, b, message="m")
+    return record(*outcomes, *rest, version=version, **fields)
 
 
 @pytest.fixture
-def describe(monkeypatch):
-    outcomes = {"4.5.0": "passed", "4.7.0": "compiled", "4.7.1": "wrong", "4.8.0": "hang"}
-    records = [record(case(A, outcome), version=version) for version, outcome in outcomes.items()]
+def records(monkeypatch):
+    records = [run("4.5.0"), run("4.7.0", "compiled"), run("4.7.1", "wrong"), run("4.8.0", "hang")]
     monkeypatch.setattr(known, "recorded", lambda toolchain: records)
+    return records
+
+
+@pytest.fixture
+def describe(records):
     return lambda pins, *issues: known.describe_known([pins], issues)
 
 
 @pytest.mark.parametrize(
     "pins", ["cutlass-dsl-4.7.1", "cutlass-dsl-4.7", "nvidia_cutlass_dsl>=4.7"]
 )
-def test_the_nearest_version_is_one_that_a_record_shows_to_be_clear(describe, pins):
+def test_the_version_to_move_to_is_one_that_a_record_shows_to_be_clear(describe, pins):
     text = describe(pins, ISSUE)
     assert "1 known issue\n\n  Tiles repeat" in text
-    assert text.endswith("Nearest version without them: cutlass-dsl-4.5.0")
+    assert text.endswith("4.5.0 (cu12) fixes it, and brings no new one.")
 
 
-def test_without_such_a_record_it_says_so(describe):
-    text = describe("cutlass-dsl-4.7.1", replace(ISSUE, cases=("t.py::other",)))
-    assert (
-        "without them: cutlass-dsl-4.8.0\n    It is not listed as affected, but no record" in text
-    )
+@pytest.mark.parametrize(
+    "weak",
+    [
+        run("4.9.0", "skipped"),
+        run("4.9.0", "unsupported"),
+        run("4.9.0", b="not-run"),
+        run("4.9.0", b="wrong"),
+        run("4.9.0", arch=None),
+        record(case(A, "passed"), version="4.9.0"),
+    ],
+)
+def test_no_version_is_named_on_a_weak_record(describe, records, weak):
+    records[0] = weak
+    assert describe("cutlass-dsl-4.7.1", ISSUE).endswith("is known to do better.")
+
+
+def test_a_version_that_brings_a_severe_issue_comes_last_and_leads_with_it(describe, records):
+    records.append(run("4.9.0", b="hang"))
+    issues = ISSUE, replace(ISSUE, id="twin"), replace(OTHER, versions=("4.9.0",))
+    assert "4.5.0 (cu12) fixes 2 of these 2" in describe("cutlass-dsl-4.7.1", *issues)
+    del records[0]
+    assert describe("cutlass-dsl-4.7.1", *issues).splitlines()[-3:] == [
+        "  4.9.0 (cu12) brings 1 new issue with wrong results, faults, hangs or crashes:",
+        "    hang: It hangs",
+        "  It fixes 2 of these 2.",
+    ]
+    assert describe("cutlass-dsl-4.7.1", *issues[1:]).endswith("is known to do better.")
+
+
+def test_a_plain_error_is_no_reason_to_move_back(describe, records):
+    loud = replace(ISSUE, outcome=Outcome.COMPILE_ERROR)
+    assert describe("cutlass-dsl-4.7.1", loud).endswith("is known to do better.")
+    records.append(run("4.9.0"))
+    assert "4.9.0 (cu12) fixes it" in describe("cutlass-dsl-4.7.1", loud)
 
 
 def test_a_release_that_was_never_run_is_not_called_clean(describe):
     still_open = replace(ISSUE, id="o", versions=(), open_since="4.5.0")
     text = describe("cutlass-dsl-5.0", ISSUE, still_open)
     assert "1 known issue\n  No run of it is recorded" in text
-    assert "No version is known to be without them" in text
+    assert text.endswith("No version with a whole run on a GPU is known to do better.")
 
 
 def test_an_issue_of_one_build_is_listed_for_that_build(describe, tmp_path):
@@ -66,7 +106,7 @@ def test_known_answers_from_the_package_with_no_index(project):
     done = project.run("kernelgate", "known", "pins.txt")
     assert done.returncode == 0
     assert "dsl-opt-in-self-loses-state" in done.stdout
-    assert "Nearest version" in done.stdout
+    assert "4.9.0 (cu12) fixes" in done.stdout
 
 
 def test_releases_lists_those_after_the_pins(wheelhouse):

@@ -4,6 +4,7 @@ import pytest
 
 from kernelgate.errors import InputError
 from kernelgate.known_issues import read_known_issues
+from kernelgate.outcomes import Outcome
 from kernelgate.records import Identity
 from support.records import case, record
 
@@ -58,9 +59,20 @@ def test_an_open_issue_covers_later_versions_only(read):
     assert not issue.affects(replace(DSL, version="4.6.3"))
 
 
-@pytest.mark.parametrize(("outcome", "fixed"), [("passed", True), ("compiled", False)])
-def test_only_a_run_shows_that_a_wrong_result_is_fixed(read, outcome, fixed):
-    assert read(TOML).fixed_in(record(case(FAILED.id, outcome), version="4.7.0")) is fixed
+@pytest.mark.parametrize(
+    ("failure", "enough"),
+    [
+        ("wrong", {"passed"}),
+        ("error", {"passed"}),
+        ("compile-error", {"passed", "compiled"}),
+        ("import-error", {"passed", "compiled", "lowered"}),
+    ],
+)
+def test_an_issue_is_gone_when_all_its_cases_get_past_the_failure(read, failure, enough):
+    issue, passed = read(TOML.replace('"wrong"', f'"{failure}"')), case("t.py::a[n=2]", "passed")
+    records = {each: record(passed, case(FAILED.id, each), version="4.7.0") for each in Outcome}
+    assert {each for each in Outcome if issue.fixed_in(records[each])} == enough
+    assert not issue.is_gone(record(case("t.py::other", "passed")))
 
 
 def test_a_file_saved_on_windows(read):

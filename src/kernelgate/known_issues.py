@@ -11,10 +11,17 @@ from packaging.version import InvalidVersion, Version
 
 from kernelgate import schema
 from kernelgate.errors import InputError
-from kernelgate.outcomes import FAILURES, Outcome
+from kernelgate.outcomes import EVIDENCE, FAILURES, SEVERE, Outcome
 from kernelgate.records import Case, Identity, Record
 
 BUILT_IN = Path(__file__).parent / "matrix" / "known-issues.toml"
+
+#: The weakest outcome that gets past a failure, where that is less than a pass.
+_ENOUGH = {
+    Outcome.IMPORT_ERROR: Outcome.LOWERED,
+    Outcome.COMPILE_ERROR: Outcome.COMPILED,
+    Outcome.UNSUPPORTED: Outcome.COMPILED,
+}
 
 
 @dataclass(frozen=True)
@@ -80,15 +87,28 @@ class KnownIssue:
             and self.affects(toolchain)
         )
 
-    def fixed_in(self, record: Record) -> bool:
-        """Listed for this version, yet all of its cases got past the point of failure."""
-        if not self.affects(record.run.toolchain):
-            return False
-        cleared = {Outcome.PASSED}
-        if self.outcome in (Outcome.COMPILE_ERROR, Outcome.IMPORT_ERROR):
-            cleared.add(Outcome.COMPILED)
+    @property
+    def is_severe(self) -> bool:
+        """It gives a wrong result, a fault, a hang or a crash with no provocation."""
+        return self.outcome in SEVERE and not self.provoked
+
+    def is_gone(self, record: Record) -> bool:
+        """The record has some of its cases, and all of those got past the point of failure."""
         outcomes = {case.outcome for case in record.cases if self.names(case.id)}
-        return bool(outcomes) and outcomes <= cleared
+        return bool(outcomes) and all(gets_past(self.outcome, each) for each in outcomes)
+
+    def fixed_in(self, record: Record) -> bool:
+        """Listed for the record's version, yet gone."""
+        return self.affects(record.run.toolchain) and self.is_gone(record)
+
+
+def gets_past(failure: Outcome, outcome: Outcome) -> bool:
+    """Whether a case with this outcome shows that it no longer has that failure.
+
+    A build says nothing of a launch, and generated source nothing of its compiler. A skip or a
+    refusal shows nothing, since the case still does not work.
+    """
+    return EVIDENCE.get(outcome, 0) >= EVIDENCE[_ENOUGH.get(failure, Outcome.PASSED)]
 
 
 def matches(pattern: str, case_id: str) -> bool:

@@ -12,11 +12,13 @@ from kernelgate.commands.gate import is_record
 from kernelgate.envs.sides import Reading, read_side
 from kernelgate.errors import InputError
 from kernelgate.known_issues import BUILT_IN, KnownIssue
-from kernelgate.outcomes import BUILT, LOUD, Outcome
 from kernelgate.pins.model import Need
 from kernelgate.printable import printable
-from kernelgate.records import ROOT, Identity, Record, read_record
+from kernelgate.records import Identity, Record, read_record
 from kernelgate.records.reader import records_in
+from kernelgate.report.moves import Move, best_move, moves
+from kernelgate.report.standing import Survey, version_of
+from kernelgate.suite_versions import built_in_suites
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
 RESULTS = BUILT_IN.with_name("results")
@@ -99,18 +101,16 @@ def _of_record(text: str, identity: Identity | None) -> Subject:
 
 def _lines(subject: Subject, issues: Sequence[KnownIssue]) -> Iterator[str]:
     issues = [issue for issue in issues if issue.toolchain == subject.toolchain.name]
-    records: dict[Version, list[Record]] = {}
-    for record in recorded(subject.toolchain.name):
-        assert record.run.toolchain
-        records.setdefault(Version(record.run.toolchain.version), []).append(record)
+    records = recorded(subject.toolchain.name)
+    tried = {version_of(record.run) for record in records}
     listed = {Version(v) for issue in issues for v in issue.versions or [str(issue.open_since)]}
-    versions = sorted(records.keys() | listed)
+    versions = sorted(tried | listed)
     admitted = [version for version in versions if subject.need.admits(str(version))]
     if stated := subject.need.version or (not admitted and _lower_edge(subject.need)):
         admitted = [stated]
     hits = [issue for issue in issues if any(subject.is_hit(issue, v) for v in admitted)]
     yield f"{subject}: {len(hits) or 'no'} known issue{'' if len(hits) == 1 else 's'}"
-    if not records.keys() & set(admitted):
+    if not tried & set(admitted):
         yield "  No run of it is recorded, so it may have others. Gate it before you trust it."
     for issue in hits:
         yield from ("", f"  {issue.title}{' (provoked)' if issue.provoked else ''}")
@@ -118,8 +118,10 @@ def _lines(subject: Subject, issues: Sequence[KnownIssue]) -> Iterator[str]:
         yield f"    workaround: {' '.join(issue.workaround.split())}"
         yield f"    {issue.link}"
     if hits:
-        yield ""
-        yield from _nearest(subject, hits, issues, admitted[-1], versions, records)
+        own = admitted[-1]
+        present = [issue for issue in hits if subject.is_hit(issue, own)]
+        choices = moves(Survey(records, issues, built_in_suites()), hits, present)
+        yield from ("", *_advice(best_move(choices, own), len(hits)))
 
 
 def _lower_edge(need: Need) -> Version | None:
@@ -127,39 +129,20 @@ def _lower_edge(need: Need) -> Version | None:
     return next((Version(edge.version.removesuffix(".*")) for edge in edges), None)
 
 
-def _nearest(
-    subject: Subject,
-    hits: Sequence[KnownIssue],
-    issues: Sequence[KnownIssue],
-    own: Version,
-    versions: Sequence[Version],
-    records: dict[Version, list[Record]],
-) -> Iterator[str]:
-    """A version that is merely not listed comes after one whose records show it to be clear."""
-    order = sorted({*versions, own})
-    closed = [issue for issue in hits if not issue.open_since]
-    for avoided in filter(None, (hits, closed)):
-        clear = [v for v in order if v != own and not any(subject.is_hit(i, v) for i in avoided)]
-        shown = [v for v in clear if all(_is_clear(i, records.get(v, [])) for i in avoided)]
-        # Of the versions before an open issue, most were never tried.
-        if choices := shown or (clear if len(avoided) == len(closed) else []):
-            break
-    else:
-        yield "  No version is known to be without them."
+def _advice(move: Move | None, count: int) -> Iterator[str]:
+    """The severe issues that a move brings come before what it fixes."""
+    if not move:
+        yield "  No version with a whole run on a GPU is known to do better."
         return
-    nearest = min(choices, key=lambda v: (abs(order.index(v) - order.index(own)), v < own))
-    but = "" if len(avoided) == len(hits) else ", but for those still open"
-    yield f"  Nearest version without them{but}: {subject.toolchain.name}-{nearest}"
-    if not shown:
-        yield "    It is not listed as affected, but no record shows their cases to be clear there."
-    for issue in issues:
-        if issue not in hits and subject.is_hit(issue, nearest):
-            yield f"    It has another: {issue.title}"
-
-
-def _is_clear(issue: KnownIssue, records: Sequence[Record]) -> bool:
-    if issue.names(ROOT):
-        return bool(records) and not any(record.broken for record in records)
-    outcomes = {case.outcome for each in records for case in each.cases if issue.names(case.id)}
-    good = {Outcome.PASSED, Outcome.UNSUPPORTED, *(BUILT if issue.outcome in LOUD else ())}
-    return bool(outcomes & good) and outcomes <= good | BUILT | {Outcome.SKIPPED}
+    name, new = move.run.toolchain, len(move.brings)
+    fixes = f"fixes {f'{len(move.fixes)} of these {count}' if count > 1 else 'it'}"
+    if dangers := move.dangers:
+        issues = f"{len(dangers)} new issue{'s' * (len(dangers) > 1)}"
+        yield f"  {name} brings {issues} with wrong results, faults, hangs or crashes:"
+        yield from (f"    {issue.outcome}: {issue.title}" for issue in dangers)
+        new -= len(dangers)
+        yield f"  It {fixes}" + (f", and brings {new} more with plain errors:" if new else ".")
+    else:
+        brings = f"{new} new one{'s' * (new > 1)}:" if new else "no new one."
+        yield f"  {name} {fixes}, and brings {brings}"
+    yield from (f"    {each.outcome}: {each.title}" for each in move.brings if not each.is_severe)

@@ -15,9 +15,9 @@ from kernelgate.commands.known import recorded
 from kernelgate.commands.rerun import Rerun, had_this_project, pins_text, rerun, without_machine
 from kernelgate.envs.run import Settings
 from kernelgate.errors import InputError
-from kernelgate.known_issues import KnownIssue, explain
+from kernelgate.known_issues import KnownIssue, explain, gets_past
 from kernelgate.markdown import markdown_template
-from kernelgate.outcomes import EVIDENCE, FAILURES, LOUD, Outcome
+from kernelgate.outcomes import FAILURES, Outcome
 from kernelgate.records import ROOT, Case, Record, read_record
 from kernelgate.records.reader import records_in
 from kernelgate.records.scrub import scrub
@@ -104,16 +104,16 @@ def _version(record: Record) -> Version | None:
 
 
 def _good_result(other: Record, record: Record, case: Case) -> Case | None:
-    """A build says nothing of a wrong result, so only a pass answers that."""
+    """The result in `other` that gets past the failure: the case's own, or one in its scope."""
     assert record.run.toolchain
     if not (
         _version(other) and getattr(other.run.toolchain, "name", "") == record.run.toolchain.name
     ):
         return None
-    enough = EVIDENCE.keys() if case.outcome in {*LOUD, Outcome.UNSUPPORTED} else {Outcome.PASSED}
     prefix = "" if case.id == ROOT else f"{case.id}::"
     inside = [c for c in other.cases if c.id == case.id or c.id.startswith(prefix)]
-    return next((replace(c, id=case.id) for c in inside if c.outcome in enough), None)
+    good = (c for c in inside if gets_past(case.outcome, c.outcome))
+    return next((replace(c, id=case.id) for c in good), None)
 
 
 def _find_good(path: Path, record: Record, case: Case) -> Record | None:

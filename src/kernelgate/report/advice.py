@@ -68,10 +68,8 @@ class _Contender:
 
 def advise(survey: Survey, coverage: Coverage) -> Iterator[Advice]:
     for toolchain, every in survey.toolchains.items():
-        columns = [column for column in every if not column.run.sanitizer]
-        provoked = {case.id for c in columns for case in c.record.cases if c.provocation(case)}
-        contenders = [_contender(column, provoked, survey, coverage) for column in columns]
-        for arch in sorted({_arch(column) for column in columns} - {""}) or [""]:
+        contenders = _contenders(every, survey, coverage)
+        for arch in sorted({_arch(each.column) for each in contenders} - {""}) or [""]:
             ran = {each.name for each in contenders if _arch(each.column) == arch}
             own = [
                 each
@@ -79,6 +77,19 @@ def advise(survey: Survey, coverage: Coverage) -> Iterator[Advice]:
                 if _arch(each.column) == arch or not (_arch(each.column) or each.name in ran)
             ]
             yield _advice(toolchain, arch or None, own, survey)
+
+
+def whole_runs(survey: Survey) -> list[Standing]:
+    """The columns that ran whole on a GPU, which are the only ones that advice may name."""
+    coverage = Coverage(survey)
+    contenders = (c for e in survey.toolchains.values() for c in _contenders(e, survey, coverage))
+    return [each.column for each in contenders if not _weakness(each)]
+
+
+def _contenders(every: Sequence[Standing], survey: Survey, coverage: Coverage) -> list[_Contender]:
+    columns = [column for column in every if not column.run.sanitizer]
+    provoked = {case.id for c in columns for case in c.record.cases if c.provocation(case)}
+    return [_contender(column, provoked, survey, coverage) for column in columns]
 
 
 def _arch(column: Standing) -> str:
