@@ -1,4 +1,10 @@
+import os
+import subprocess
+import sys
+
 import pytest
+
+from support.records import case, record, save
 
 
 @pytest.mark.parametrize(
@@ -40,6 +46,56 @@ def test_bad_input_gets_one_line_and_exit_2(project, args, message):
     assert done.returncode == 2
     (line,) = done.stdout.splitlines()
     assert message in line
+
+
+@pytest.fixture
+def shell(project):
+    """Runs a command line, with a record that has an accent and whose gate is not HOLD."""
+    cases = case("t.py::a", "passed"), case("t.py::b", "wrong", message="error \u2264 1 \udcff")
+    save(record(*cases), project.root / "r.jsonl")
+    reader, closed_pipe = os.pipe()
+    os.close(reader)
+
+    def shell(line):
+        line = line.replace("kernelgate", f"{sys.executable} -m kernelgate")
+        command = ["bash", "-c", line.replace("PIPE", f"&{closed_pipe}")]
+        return subprocess.run(
+            command, cwd=project.root, capture_output=True, text=True, pass_fds=[closed_pipe]
+        )
+
+    yield shell
+    os.close(closed_pipe)
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "message"),
+    [
+        ("gate r.jsonl r.jsonl >/dev/full", 3, "standard output: No space left"),
+        ("gate r.jsonl r.jsonl >PIPE", 3, "standard output: Broken pipe"),
+        ("gate r.jsonl r.jsonl >&-", 3, "standard output: Bad file"),
+        ("gate r.jsonl r.jsonl --json /dev/full", 2, "cannot write /dev/full"),
+        ("report r.jsonl --output out >/dev/full", 3, "standard output: No space left"),
+        ("--help >PIPE", 3, "standard output: Broken pipe"),
+    ],
+)
+def test_an_answer_that_cannot_be_delivered_is_no_verdict(shell, line, code, message):
+    done = shell(f"kernelgate {line}")
+    (complaint,) = done.stderr.splitlines()
+    assert (done.returncode, message in complaint) == (code, True)
+
+
+def test_an_ascii_terminal_gets_the_same_verdict(project, shell):
+    line = "kernelgate gate r.jsonl r.jsonl --markdown g.md"
+    done = shell(f"LC_ALL=C PYTHONUTF8=0 PYTHONCOERCECLOCALE=0 {line}")
+    assert (done.returncode, done.stderr) == (shell(line).returncode, "")
+    assert r"error \u2264 1" in done.stdout
+    assert (project.root / "g.md").stat().st_size
+
+
+def test_a_bug_in_the_gate_is_not_hold(project):
+    project.write(buggy="from kernelgate import cli\ncli._policy = None\ncli.main()")
+    done = project.run("buggy", "gate", "a.jsonl", "b.jsonl")
+    assert (done.returncode, "TypeError" in done.stdout) == (3, True)
 
 
 def test_gate_and_report_need_no_heavy_import(project):

@@ -179,7 +179,10 @@ def test_tox_runs_an_unlisted_version(clone, wheelhouse, arch):
     """3.6 also reads like a Python version."""
     wheelhouse.add_dsl("3.6.1")
     clone.write(test_a="def test_a(): pass")
-    assert clone.run("tox", "-e", "cutlass-dsl-3.6", *arch.split(), "test_a.py").returncode == 0
+    wheelhouse.add("aid", "1", {"aid.py": ""})
+    mixed = ["-k", "test_a", "--with", "aid", "test_a.py", "--no-timing", "--require=compile"]
+    assert clone.run("tox", "-e", "cutlass-dsl-3.6", *arch.split(), *mixed).returncode == 0
+    assert list(clone.root.glob(".tox/cutlass-dsl-3.6/pinned/*/venv/lib/*/site-packages/aid.py"))
     run = read_record(clone.root / "reports/local/cutlass-dsl-3.6.jsonl").run
     assert (run.toolchain.version, run.target) == ("3.6.1", "sm_100a")
     assert (clone.root / "reports/local/compatibility.md").exists()

@@ -120,6 +120,7 @@ def test_releases_lists_those_after_the_pins(wheelhouse):
 def examine(toolkits, monkeypatch, tmp_path):
     """On a machine with no nvcc of its own."""
     monkeypatch.setattr(doctor.toolkit, "installed", lambda: iter(()))
+    monkeypatch.setenv(machine.NO_GPU, "1")
 
     def examine(find_device):
         monkeypatch.setattr(machine, "find_device", find_device)

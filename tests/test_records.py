@@ -1,15 +1,16 @@
 import gzip
 import json
 import socket
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelgate.errors import InputError
+from kernelgate.errors import InputError, MachineError
 from kernelgate.outcomes import Outcome
-from kernelgate.records import Mutant, read_record, reader
+from kernelgate.records import Mutant, RecordWriter, read_record, reader
 from kernelgate.records.merge import merge
 from kernelgate.records.scrub import MAX_MESSAGE, scrub
 from support.records import case, record, save
@@ -128,6 +129,21 @@ def test_scrub(monkeypatch, message, scrubbed):
     monkeypatch.setenv("USER", "ada")
     monkeypatch.setattr(socket, "gethostname", lambda: "gpu-box-7")
     assert scrub(message, Path("/home/ada/proj")) == scrubbed
+
+
+def test_a_full_disk_is_the_machines_fault():
+    with pytest.raises(MachineError, match="cannot write the record /dev/full: No space left"):
+        RecordWriter(Path("/dev/full"), record().run)
+
+
+def test_a_record_that_is_being_written_is_not_replaced(tmp_path):
+    with closing(RecordWriter(path := tmp_path / "r.jsonl", record().run)) as writer:
+        writer.add(case("a.py::x", "passed"))
+        with pytest.raises(InputError, match="another run is writing"):
+            RecordWriter(path, record().run)
+    assert list(read_record(path).results) == ["a.py::x"]
+    RecordWriter(path, record().run).close()
+    assert not read_record(path).results
 
 
 def test_a_huge_message_is_cut():

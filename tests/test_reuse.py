@@ -8,6 +8,7 @@ import pytest
 from kernelgate import machine
 from kernelgate.envs import reuse, sources
 from kernelgate.envs.projects import Project
+from kernelgate.outcomes import RED, Outcome
 from kernelgate.pins.model import Need
 from support.records import case, record, save
 from support.sources import commit, git, write_project
@@ -71,12 +72,39 @@ def test_there_is_none_where_it_cannot_be_told(fingerprint, monkeypatch):
     assert fingerprint() is None
 
 
-@pytest.mark.parametrize("outcome", ["wrong", "machine-error", "not-run", "flaky"])
-def test_only_a_conclusive_record_is_kept(tmp_path, outcome):
-    memory = reuse.Memory(tmp_path / "kept", recall=True)
-    memory.keep("key", save(record(case("t.py::a", outcome)), tmp_path / "a.jsonl"))
-    assert memory.fetch("key", tmp_path / "b.jsonl") is (outcome == "wrong")
-    assert not replace(memory, recall=False).fetch("key", tmp_path / "b.jsonl")
+@pytest.mark.parametrize("outcome", Outcome)
+def test_only_a_record_without_a_failure_is_kept(tmp_path, outcome):
+    memory, kept = reuse.Memory(tmp_path / "kept", recall=True), record(case("t.py::a", outcome))
+    memory.keep("key", save(record(case("t.py::a", "passed")), tmp_path / "earlier.jsonl"))
+    memory.keep("key", save(kept, tmp_path / "a.jsonl"))
+    assert memory.fetch("key", tmp_path / "b.jsonl", lambda _: kept) is (outcome not in RED)
+    assert not replace(memory, recall=False).fetch("key", tmp_path / "b.jsonl", lambda _: kept)
+
+
+def test_a_skip_is_reused_only_while_it_repeats(project, wheelhouse, tmp_path):
+    for version in ("4.7.0", "4.7.1"):
+        wheelhouse.add_dsl(version)
+    project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    project.write(
+        test_a="""
+        import cutlass, os, pytest
+        def test_passes(): print("IT RAN")
+        def test_needs_data():
+            if cutlass.__version__ == "4.7.1" or not os.path.exists("../data"): pytest.skip()
+        """,
+        test_b="import pytest; pytest.importorskip('absent')",
+    )
+
+    def gate():
+        sides = ("cutlass-dsl-4.7.0", "cutlass-dsl-4.7.1", "--require=compile")
+        output = project.run(
+            "kernelgate", "gate", *sides, "--", ".", "-sokernelgate_preload="
+        ).stdout
+        return "baseline is reused" in output, output.count("IT RAN"), "passed -> skipped" in output
+
+    assert [gate(), gate()] == [(False, 2, False), (True, 1, False)]
+    (tmp_path / "data").touch()
+    assert gate() == (False, 2, True)
 
 
 @pytest.mark.parametrize("in_git", [True, False])

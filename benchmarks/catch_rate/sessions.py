@@ -17,6 +17,7 @@ from kernelgate.envs.capacity import workers
 from kernelgate.envs.names import EnvName
 from kernelgate.envs.run import Settings, run_env
 from kernelgate.envs.selection import Selection
+from kernelgate.envs.spec import Spec
 from kernelgate.toolchains import Toolchain
 
 
@@ -56,4 +57,4 @@ def _run(name: EnvName, settings: Settings) -> None:
         for stream in (1, 2):
             os.dup2(log.fileno(), stream)
     os.environ["PYTHONPATH"] = str(CHECKOUT)
-    run_env(name, Mutants(name.toolchain, errors), settings)
+    run_env(Spec(str(name), name.toolchain, name), Mutants(name.toolchain, errors), settings)

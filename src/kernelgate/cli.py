@@ -1,16 +1,20 @@
 """The `kernelgate` command. Each subcommand imports what it needs, so that start-up stays quick."""
 
 import math
+import os
 import sys
+import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from kernelgate import __version__
-from kernelgate.errors import InputError
+from kernelgate import __version__, lifetime
+from kernelgate.commands import streams
+from kernelgate.errors import InputError, MachineError
 from kernelgate.gate.observation import DEFAULT_SLOWDOWN, Policy
 from kernelgate.known_issues import BUILT_IN, read_known_issues
 from kernelgate.outcomes import Require
@@ -23,6 +27,9 @@ if TYPE_CHECKING:
 USAGE, UNKNOWN, INTERRUPTED = 2, 3, 130
 
 LOCAL = Path("reports/local")
+
+#: tox.ini gives `run` this word, and after it all that follows tox's own `--`.
+FROM_TOX = "--from-tox"
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -63,6 +70,14 @@ AllowCode = Annotated[
     bool,
     typer.Option("--allow-code-changes", help="List worse generated code, and let it through."),
 ]
+Share = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="PATH",
+        envvar="KERNELGATE_SHARE",
+        help="A file or folder, such as one of downloads, that all envs may share. Repeatable.",
+    ),
+]
 Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write this format.")]
 
 
@@ -76,15 +91,17 @@ def _settings(
     results: Path,
     cache: Path | None,
     arch: str | None = None,
-    require: Require = Require.COMPILE,
+    require: Require | None = None,
     recreate: bool = False,
     outputs: tuple[Path, ...] = (),
+    share: list[Path] | None = None,
 ) -> "Settings":
     from kernelgate.envs.run import Settings
     from kernelgate.machine import parse_arch
 
     cache, arch = _cache(cache), arch and parse_arch(arch)
-    return Settings(results, cache / "envs", cache, arch, require, recreate, outputs)
+    settings = Settings(results, cache / "envs", cache, arch, require, recreate, outputs)
+    return replace(settings, share=tuple(share or ()))
 
 
 def _policy(timing: bool, max_slowdown: float, allow_code_changes: bool) -> Policy:
@@ -115,9 +132,14 @@ def run(
     results: Annotated[Path, typer.Option(help="For the records and the report.")] = LOCAL,
     arch: Arch = None,
     require: Annotated[
-        Require, typer.Option(help="With `run`, a run without a GPU is not green.")
-    ] = Require.COMPILE,
+        Require | None,
+        typer.Option(
+            help="With `run`, a GPU is needed; with `compile`, not even one that is there."
+        ),
+    ] = None,
     cache: Cache = None,
+    env_folder: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    share: Share = None,
     recreate: Recreate = False,
     headers: Headers = None,
     added: With = None,
@@ -141,7 +163,8 @@ def run(
     from kernelgate.envs.mode import Mode
     from kernelgate.timing.options import OFF
 
-    settings, args = _settings(results, cache, arch, require, recreate), context.obj or []
+    settings = _settings(results, cache, arch, require, recreate, share=share)
+    settings, args = replace(settings, envs=env_folder or settings.envs), context.obj or []
     settings = replace(settings, mode=Mode.of(shard, resume, sanitize, sanitize_tool))
     args = args if timing else [OFF, *args]
     code = main_job.run(envs, args, settings, headers, added=added or (), toolchain=toolchain)
@@ -179,6 +202,7 @@ def gate(
     results: Results = LOCAL,
     arch: Arch = None,
     cache: Cache = None,
+    share: Share = None,
     recreate: Recreate = False,
     headers: Headers = None,
     toolchain: ToolchainName = None,
@@ -198,7 +222,9 @@ def gate(
     )
 
     def settings() -> "Settings":
-        return _settings(results, cache, arch, recreate=recreate, outputs=tuple(outputs.values()))
+        # Without a GPU the sides are still built, since a build that breaks is an answer too.
+        of_runs = None if require is Require.RUN else require
+        return _settings(results, cache, arch, of_runs, recreate, tuple(outputs.values()), share)
 
     verdict = command.gate(request, settings, read_known_issues(known_issues), waivers, outputs)
     raise typer.Exit(verdict.value)
@@ -211,13 +237,17 @@ def bisect(
     bad: Annotated[str, typer.Argument(metavar="BAD [-- PYTEST_ARGS]", help="Another.")],
     added: With = None,
     require: Annotated[
-        Require, typer.Option(help="With `run`, a machine without a GPU gives no answer.")
-    ] = Require.COMPILE,
+        Require | None,
+        typer.Option(
+            help="With `run`, a GPU is needed; with `compile`, not even one that is there."
+        ),
+    ] = None,
     pre: Pre = False,
     known_issues: KnownIssues = BUILT_IN,
     results: Results = LOCAL,
     arch: Arch = None,
     cache: Cache = None,
+    share: Share = None,
     timing: Timed = True,
     max_slowdown: Slowdown = DEFAULT_SLOWDOWN,
     allow_code_changes: AllowCode = False,
@@ -225,7 +255,8 @@ def bisect(
     """Name the first release that regresses. Exits with 0, 1 if none does, or 3 if unsure."""
     from kernelgate.commands import bisect as command
 
-    settings, issues = _settings(results, cache, arch, require), read_known_issues(known_issues)
+    settings = _settings(results, cache, arch, require, share=share)
+    issues = read_known_issues(known_issues)
     args, policy = context.obj or (), _policy(timing, max_slowdown, allow_code_changes)
     code = command.bisect((good, bad), args, added or (), settings, issues, pre=pre, policy=policy)
     raise typer.Exit(code)
@@ -304,17 +335,63 @@ def report(
 
 
 def exit_with(command: Callable[[], int]) -> NoReturn:
+    """Exit with the command's code, but never with that of a verdict that nobody got."""
+    output = streams.protect()
+    code = _exit_code(command)
+    sys.stdout.flush()
+    if output.error and code != INTERRUPTED:
+        code = _fail(f"cannot write to standard output: {output.error.strerror}", UNKNOWN)
+    sys.exit(code)
+
+
+def _exit_code(command: Callable[[], int]) -> int | str | None:
     try:
-        sys.exit(command())
+        return command()
+    except SystemExit as end:
+        return end.code
     except InputError as error:
-        print(f"kernelgate: {printable(str(error).strip())}", file=sys.stderr)
-        sys.exit(USAGE)
+        return _fail(str(error), USAGE)
+    except (MachineError, OSError) as error:
+        return _fail(str(error), UNKNOWN)
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        return INTERRUPTED
+    except Exception:  # A bug. Python would exit with 1, which is HOLD.
+        traceback.print_exc()
+        return UNKNOWN
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"kernelgate: {printable(message.strip())}", file=sys.stderr)
+    return code
+
+
+def _sort_tox_args(mixed: list[str]) -> list[str]:
+    """Put the options of `run` first, and all other arguments after a `--` for pytest."""
+    command = typer.main.get_group(app).commands["run"]
+    takes_value = {
+        name: not getattr(option, "is_flag", False)
+        for option in command.params
+        for name in (*option.opts, *option.secondary_opts)
+        if name.startswith("--")
+    }
+    arch = os.environ.pop("KERNELGATE_TOX_ARCH", "")
+    own, for_pytest, words = [f"--arch={arch}"] if arch else [], ["--"], iter(mixed)
+    for word in words:
+        if word == "--":
+            for_pytest += words
+        elif word.partition("=")[0] not in takes_value:
+            for_pytest.append(word)
+        else:
+            own += [word, *islice(words, takes_value.get(word, False))]
+    return [*own, *for_pytest]
 
 
 def main() -> NoReturn:
     args, pytest_args = sys.argv[1:], []
+    if args[:1] == ["run"] and FROM_TOX in args:
+        lifetime.die_with_parent()
+        split = args.index(FROM_TOX)
+        args = [*args[:split], *_sort_tox_args(args[split + 1 :])]
     if args[:1] in (["run"], ["gate"], ["bisect"]) and "--" in args[2:]:
         split = args.index("--")
         args, pytest_args = args[:split], args[split + 1 :]

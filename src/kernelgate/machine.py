@@ -7,6 +7,8 @@ import os
 import re
 import shutil
 import subprocess
+import sys
+import tempfile
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +20,16 @@ DEFAULT_ARCH = "sm_90a"
 CPU = "cpu"
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 
+#: Set where the GPU is hidden on purpose, as it is from a case that is only built.
+NO_GPU = "KERNELGATE_NO_GPU"
+#: Inside an env, whose HOME and TMPDIR are its own, these name the user's and the machine's.
+USER_HOME, MACHINE_TEMP = "KERNELGATE_USER_HOME", "KERNELGATE_MACHINE_TEMP"
+
 _AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
+_ROOT = Path("/")
+#: The vendor and the start of the class of a GPU on the PCI bus. An AMD display is not one.
+_PCI_GPUS = {"0x10de 0x03": "NVIDIA", "0x1002 0x12": "AMD"}
+_PRINT_ARCH = "from kernelgate.machine import find_device; print(find_device().arch)"
 
 _MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
 
@@ -69,6 +80,68 @@ def find_device() -> Device | None:
     A driver that fails is a MachineError: a broken GPU runner must not pass as a CPU machine.
     """
     return _nvidia_device() or _amd_device(_AMD_NODES)
+
+
+def check_gpu(arch: str | None = None) -> None:
+    """Raise MachineError if this machine has a GPU that cannot be used.
+
+    Such a run would only build, and pass. An `arch` is a request for just that, unless it is
+    known to be the GPU's own.
+    """
+    if find_device() or os.environ.get(NO_GPU):
+        return
+    hidden = _hidden_arch()
+    if arch not in (None, hidden):
+        return
+    if hidden:
+        cause = f"{VISIBLE}={os.environ[VISIBLE]!r} hides it"
+    elif not (vendor := _gpu_vendor()):
+        return
+    else:
+        cause = "/dev/kfd cannot be opened" if vendor == "AMD" else _why_no_nvidia_device()
+    raise MachineError(
+        f"this machine has a GPU that cannot be used: {cause}. To build without running, "
+        "pass `--require compile` (to pytest, `--kernelgate-require compile`)"
+    )
+
+
+def _hidden_arch() -> str | None:
+    """The architecture of the GPU that a process would find if VISIBLE were not set."""
+    if VISIBLE not in os.environ or not (driver.loaded() or _AMD_NODES.exists()):
+        return None
+    environment = {name: value for name, value in os.environ.items() if name != VISIBLE}
+    command = [sys.executable, "-P", "-c", _PRINT_ARCH]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    return done.stdout.strip() or None
+
+
+def _gpu_vendor() -> str | None:
+    """From the kernel, which shows a GPU also to a container that was not given it."""
+    for device in _ROOT.glob("sys/bus/pci/devices/*"):
+        with contextlib.suppress(OSError):
+            vendor, kind = ((device / name).read_text().strip() for name in ("vendor", "class"))
+            if name := _PCI_GPUS.get(f"{vendor} {kind[:4]}"):
+                return name
+    nodes = (*_ROOT.glob("proc/driver/nvidia/gpus/*"), *_ROOT.glob("dev/nvidia[0-9]*"))
+    return "NVIDIA" if nodes else None
+
+
+def _why_no_nvidia_device() -> str:
+    advice = "is the driver installed, and was this container started with the GPU?"
+    if not (cuda := driver.loaded()):
+        return f"there is no {driver.LIBRARY} ({advice})"
+    if cuda.cuInit(0) == driver.STUB_LIBRARY:
+        return f"the {driver.LIBRARY} on the library path is the toolkit's stub"
+    return f"the CUDA driver finds no device ({advice})"
+
+
+def user_home() -> Path:
+    return Path(os.environ.get(USER_HOME) or Path.home())
+
+
+def machine_temp() -> Path:
+    """The temporary folder that all runs on this machine share."""
+    return Path(os.environ.get(MACHINE_TEMP) or tempfile.gettempdir())
 
 
 def _amd_device(nodes: Path) -> Device | None:

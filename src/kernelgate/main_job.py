@@ -1,4 +1,4 @@
-"""What `kernelgate run` and `tox -e` both do: run envs, then write the report."""
+"""`kernelgate run`: runs envs, then writes the report."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +10,7 @@ from kernelgate.errors import InputError
 from kernelgate.known_issues import read_known_issues
 from kernelgate.records import Record, read_record
 from kernelgate.records.reader import records_in
+from kernelgate.records.secrets import mask_record
 from kernelgate.report import write_report
 
 
@@ -47,7 +48,7 @@ def _readable_records(settings: Settings) -> list[Record]:
     records = []
     for path in records_in(settings.results):
         try:
-            records.append(read_record(path))
+            records.append(mask_record(read_record(path)))
         except InputError as error:
             print(f"left out of the report: {error}")
     return records

@@ -19,6 +19,8 @@ static int owner, failed_in, context, sticky, spin;
 
 int cuInit(int flags) {
     const char *status = getenv("FAKE_INIT_STATUS");
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (getenv("FAKE_HIDES") && visible && (!*visible || *visible == '-')) status = "100";
     if (failed_in && failed_in != getpid()) raise(SIGSEGV);
     if (status) { failed_in = getpid(); return atoi(status); }
     if (!owner) owner = getpid();

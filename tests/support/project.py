@@ -91,7 +91,7 @@ def eventually(condition, seconds=60):
 def project(tmp_path):
     root = tmp_path / "project"
     root.mkdir()
-    scratch = Project(root, {"CUDA_VISIBLE_DEVICES": ""})
+    scratch = Project(root, {"CUDA_VISIBLE_DEVICES": "", "KERNELGATE_NO_GPU": "1"})
     yield scratch
     for process in scratch.processes():
         process.kill()

@@ -9,10 +9,12 @@ from packaging.version import Version
 from kernelgate.commands.retiming import Retimer, settle, timed_on_both
 from kernelgate.commands.running import check_usage, run_and_read, select
 from kernelgate.envs import pip
+from kernelgate.envs.claims import claim
 from kernelgate.envs.failure import EnvFailure
 from kernelgate.envs.host import likely_host
 from kernelgate.envs.names import EnvName, parse_env_name
 from kernelgate.envs.run import Ran, Settings, file_name
+from kernelgate.envs.shared_files import SharedFiles
 from kernelgate.envs.sides import Reading, Side, read_added, to_spec
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
@@ -22,6 +24,7 @@ from kernelgate.gate.change import Kind
 from kernelgate.gate.speed import Turn
 from kernelgate.gate.text import describe
 from kernelgate.known_issues import KnownIssue
+from kernelgate.outcomes import Require
 from kernelgate.printable import printable
 from kernelgate.records import Record
 
@@ -41,6 +44,8 @@ class _Bisection:
     ) -> None:
         self._selection = select(pytest_args, timed=policy.slowdown is not None)
         self._settings, self._texts, self._policy = settings, added, policy
+        self._require = settings.require or Require.COMPILE
+        self.shared = SharedFiles(pytest_args, settings)
         #: What is being looked for, if not an outcome.
         self.kind: Kind | None = None
         self._added = read_added(added, Reading.here(settings.shared))
@@ -54,8 +59,10 @@ class _Bisection:
 
     def run(self, number: int, *, again: bool = False) -> tuple[Record, Ran]:
         spec = self._spec(number)
-        path = self._settings.results / f"{file_name(spec.label)}.jsonl"
-        record, ran = run_and_read(spec, self._selection, self._settings, path, recall=not again)
+        path = claim(self._settings.results / f"{file_name(spec.label)}.jsonl")
+        record, ran = run_and_read(
+            spec, self._selection, self._settings, path, recall=not again, shared=self.shared
+        )
         self.records[number] = record
         return record, ran
 
@@ -78,7 +85,7 @@ class _Bisection:
             policy = replace(policy, slowdown=None)
 
         def given(turns: Sequence[Turn]) -> Comparison:
-            return compare(old, new, self._settings.require, policy=policy, turns=turns)
+            return compare(old, new, self._require, policy=policy, turns=turns)
 
         timed = timed_on_both(old, new) if policy.slowdown is not None else set()
         if not (timed := timed & among if among else timed):
@@ -132,6 +139,7 @@ def _bisect(bisection: _Bisection, issues: Sequence[KnownIssue]) -> int:
     check_usage(good, ran)
     bisection.run(len(names) - 1)
     ends = bisection.compare_ends()
+    ends = replace(ends, doubts=(*ends.doubts, *bisection.shared.doubts()))
     if ends.verdict is not Verdict.HOLD:
         print(f"nothing to bisect: no case is seen to regress from {names[0]} to {names[-1]}\n")
         print(describe(ends, issues))
@@ -145,6 +153,9 @@ def _bisect(bisection: _Bisection, issues: Sequence[KnownIssue]) -> int:
         if (second := bisection.probe(number, ends, again=True)) is not first:
             print(f"\nUNKNOWN: {names[number]} was {first}, and its second run says: {second}")
             return UNSETTLED
+    if doubts := bisection.shared.doubts():
+        print(f"\nUNKNOWN: {printable(doubts[0])}")
+        return UNSETTLED
     exit_code = _conclude(names, boundary)
     # Several small steps can add up to a slowdown, or to enough local memory to count.
     step = (

@@ -35,10 +35,11 @@ def _rows(cache: Path) -> Iterator[tuple[str, str]]:
         device = machine.find_device()
     except MachineError as error:
         obstacle = str(error)
+    unusable = None if obstacle or device else _why_unusable()
     host = machines_host(for_gpu=device is not None)
     toolkits = list({each.version: each for each in toolkit.installed()}.values())
     yield "kernelgate", f"{__version__}, Python {platform.python_version()}, {platform.machine()}"
-    yield "GPU", obstacle or _gpu(device)
+    yield "GPU", obstacle or unusable or _gpu(device)
     if device and host and (error_text := _why_torch_fails(host)):
         obstacle = f"torch {host.torch} cannot use the GPU: {error_text}"
     yield "torch", _torch(host, device)
@@ -48,10 +49,18 @@ def _rows(cache: Path) -> Iterator[tuple[str, str]]:
     yield "cache", _cache(cache)
     yield "", ""
     for toolchain in TOOLCHAINS.values():
-        yield toolchain.name, _ability(toolchain, device, toolkits, obstacle)
+        yield toolchain.name, _ability(toolchain, device, toolkits, obstacle, unusable)
     if not device and not obstacle:
         yield "", ""
         yield "gate", "pass `--require compile`: with no GPU, the default is never UPGRADE"
+
+
+def _why_unusable() -> str | None:
+    try:
+        machine.check_gpu()
+    except MachineError as error:
+        return str(error)
+    return None
 
 
 def _gpu(device: Device | None) -> str:
@@ -100,7 +109,11 @@ def _cache(cache: Path) -> str:
 
 
 def _ability(
-    toolchain: Toolchain, device: Device | None, toolkits: Sequence[Toolkit], obstacle: str | None
+    toolchain: Toolchain,
+    device: Device | None,
+    toolkits: Sequence[Toolkit],
+    obstacle: str | None,
+    unusable: str | None,
 ) -> str:
     if obstacle:
         return f"can neither build nor run: {obstacle}"
@@ -114,4 +127,6 @@ def _ability(
         remark = "; its first run installs nvcc from conda-forge"
     if device:
         return f"builds and runs on {device.arch}{remark}"
+    if unusable:
+        return f"builds only with `--require compile`: the GPU cannot be used{remark}"
     return f"builds for {DEFAULT_ARCH}, and cannot run: there is no GPU{remark}"

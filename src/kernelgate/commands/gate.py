@@ -1,6 +1,8 @@
 """`kernelgate gate`. Two records are compared without importing pip's or pytest's machinery."""
 
+import contextlib
 import glob
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +17,7 @@ from kernelgate.gate.waivers import find_waivers, read_waivers
 from kernelgate.known_issues import KnownIssue
 from kernelgate.outcomes import Require
 from kernelgate.records import Record
+from kernelgate.records.secrets import mask_record
 from kernelgate.records.shards import files_in, read_shards
 from kernelgate.toolchains import TOOLCHAINS
 
@@ -56,7 +59,7 @@ def gate(
         [*(file for side in request.sides for file in _files(side)), *filter(None, [waivers_file])],
     )
     waivers = read_waivers(waivers_file) if waivers_file else ()
-    given = [read_shards(side) if is_record(side) else None for side in request.sides]
+    given = [mask_record(read_shards(side)) if is_record(side) else None for side in request.sides]
     for side, record, added in zip(SIDES, given, request.added_to, strict=True):
         if record and added:
             raise InputError(f"the {side} is a record, so --with-{side} cannot add to it")
@@ -135,6 +138,8 @@ def _clear(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
 def _write(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        path.write_text(text, encoding="utf-8", errors="backslashreplace")
     except OSError as error:
+        with contextlib.suppress(OSError):  # A part of a verdict must not pass for the whole.
+            os.truncate(path, 0)
         raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -9,6 +9,7 @@ from kernelgate.errors import InputError
 from kernelgate.known_issues import KnownIssue
 from kernelgate.records import Record, read_record
 from kernelgate.records.reader import records_in
+from kernelgate.records.secrets import mask_record
 from kernelgate.report.render import publish
 from kernelgate.report.terminal import describe
 
@@ -30,4 +31,4 @@ def _read(sources: Sequence[Path]) -> list[Record]:
         if not (paths := records_in(source) if source.is_dir() else [source]):
             raise InputError(f"{source} holds no .jsonl or .jsonl.gz record")
         found |= {os.path.realpath(path): path for path in paths}
-    return list(map(read_record, found.values()))
+    return [mask_record(read_record(path)) for path in found.values()]

@@ -21,6 +21,7 @@ from kernelgate.outcomes import FAILURES, Outcome
 from kernelgate.records import ROOT, Case, Record, read_record
 from kernelgate.records.reader import records_in
 from kernelgate.records.scrub import scrub
+from kernelgate.records.secrets import mask_id, mask_record, selectable
 from kernelgate.toolchains import TOOLCHAINS
 
 _ENTRIES = {"report.md", "rerun.sh", "error.txt", "bad.txt", "good.txt", "generated", "case"}
@@ -43,9 +44,9 @@ def repro(
     issues: Sequence[KnownIssue],
 ) -> Iterator[str]:
     """Yields what to tell the user. Without `settings`, the case is not run again."""
-    record = read_record(path)
+    record, case_id = mask_record(read_record(path)), mask_id(case_id)
     case = _failure(path, record, case_id)
-    good = read_record(good_path) if good_path else _find_good(path, record, case)
+    good = mask_record(read_record(good_path)) if good_path else _find_good(path, record, case)
     sides = [_Side("bad", record, case)]
     if good:
         if not (twin := _good_result(good, record, case)):
@@ -121,7 +122,7 @@ def _find_good(path: Path, record: Record, case: Case) -> Record | None:
     beside = []
     for other in records_in(path.parent):
         with contextlib.suppress(InputError):
-            beside.append(read_record(other))
+            beside.append(mask_record(read_record(other)))
     own = _version(record) or Version("0")
     assert record.run.toolchain
     for records in (beside, recorded(record.run.toolchain.name)):
@@ -135,7 +136,8 @@ def _script(record: Record, good: Record | None, case: Case) -> str:
     run = record.run
     words = [f"--kernelgate-seed={run.seed}"] if run.seed else []
     words += [f"--kernelgate-arch={run.target}"] if run.target and run.target != run.arch else []
-    words.append("--version" if case.id == ROOT else case.id)  # The import comes before pytest.
+    # The import comes before pytest.
+    words.append("--version" if case.id == ROOT else selectable(case.id))
     lines = [
         "#!/bin/sh",
         "# Runs the case under the bad pins, or with the argument `good` under the good ones.",

@@ -16,11 +16,13 @@ from kernelgate.envs.names import EnvName
 from kernelgate.envs.run import Settings
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
+from kernelgate.outcomes import Require
 from kernelgate.pins.model import Need, Pins
 from kernelgate.pins.pyproject import project_name
 from kernelgate.printable import printable
 from kernelgate.records import ROOT, Case, Record, Run
 from kernelgate.records.scrub import scrub
+from kernelgate.records.secrets import mask_code, selectable
 from kernelgate.toolchains import TOOLCHAINS
 
 #: Of generated code, a side gets at most this many files, and of each this many characters.
@@ -56,13 +58,13 @@ def had_this_project(run: Run) -> bool:
 
 
 def without_machine(text: str) -> str:
-    """Only lines with a path or a URL are touched, so that the code stays as it was."""
+    """Only secrets and lines with a path or a URL are touched, so that the code stays as it was."""
 
     def clean(line: str) -> str:
         indent = line[: len(line) - len(line.lstrip())]
         return indent + scrub(line, Path.cwd()) if _PATH_OR_URL.search(line) else line
 
-    return "\n".join(map(clean, text.split("\n")))
+    return "\n".join(map(clean, mask_code(text).split("\n")))
 
 
 def rerun(record: Record, case: Case, settings: Settings, scratch: Path) -> Rerun:
@@ -70,13 +72,13 @@ def rerun(record: Record, case: Case, settings: Settings, scratch: Path) -> Reru
         return Rerun(note="there is none where the toolchain does not import")
     run, dump = record.run, scratch / "dump"
     try:
-        selection = select([f"--kernelgate-seed={run.seed}", case.id])
+        selection = select([f"--kernelgate-seed={run.seed}", selectable(case.id)])
     except InputError:
         return Rerun(note="the case's file is not here; run `kernelgate repro` in its project")
     if not (spec := _spec(run, settings, built_in=selection.built_in)):
         return Rerun(note="its toolchain came from a URL or a folder, and that env is gone")
     dump.mkdir(parents=True)
-    settings = replace(settings, arch=run.target)
+    settings = replace(settings, arch=run.target, require=Require.COMPILE)
     variables = spec.toolchain.dump_environment(dump)
     again, _ = run_and_read(spec, selection, settings, scratch / "run.jsonl", variables=variables)
     result = again.find(case.id)

@@ -11,6 +11,7 @@ import pytest
 from kernelgate.envs.reuse import Memory
 from kernelgate.envs.run import Ran, Settings, run_spec
 from kernelgate.envs.selection import Selection
+from kernelgate.envs.shared_files import SharedFiles
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
 from kernelgate.records import Record, read_record
@@ -31,11 +32,15 @@ def run_and_read(
     recall: bool = False,
     remember: bool = True,
     variables: Mapping[str, str] | None = None,
+    shared: SharedFiles | None = None,
 ) -> tuple[Record, Ran]:
     """With `recall`, the record of an earlier run may stand for this one."""
     memory = None if variables or not remember else Memory(settings.shared / "records", recall)
+    watch = shared.watching if shared and not selection.built_in else None
     with _output_to_stderr():
-        ran = run_spec(spec, selection, settings, path, memory=memory, variables=variables)
+        ran = run_spec(
+            spec, selection, settings, path, memory=memory, variables=variables, watch=watch
+        )
     return read_record(path), ran
 
 

@@ -7,8 +7,10 @@ from pathlib import Path
 from kernelgate.commands.gate import SIDES, Request
 from kernelgate.commands.retiming import Retimer, settle, timed_on_both
 from kernelgate.commands.running import check_usage, run_and_read, select
+from kernelgate.envs.claims import claim
 from kernelgate.envs.manifest import STALE
 from kernelgate.envs.run import Settings, file_name
+from kernelgate.envs.shared_files import SharedFiles
 from kernelgate.envs.sides import (
     Reading,
     Side,
@@ -54,14 +56,6 @@ def compare_sides(
     return replace(comparison, doubts=(*comparison.doubts, *runs.doubts), notes=tuple(runs.notes))
 
 
-def run_sides(
-    request: Request, given: Sequence[Record | None], settings: Settings
-) -> tuple[list[Record], list[str], list[str]]:
-    """Both records, the doubts and the notes, for programs that judge them by themselves."""
-    runs = _run(request, given, settings)
-    return runs.records, runs.doubts, runs.notes
-
-
 def _run(request: Request, given: Sequence[Record | None], settings: Settings) -> _Runs:
     """Every argument is checked before the first run."""
     reading = Reading.here(settings.shared, request.headers)
@@ -76,24 +70,27 @@ def _run(request: Request, given: Sequence[Record | None], settings: Settings) -
     both = added[to_run[0]] + added[to_run[-1]]
     toolchain = choose_toolchain(list(sides.values()), both, wanted, built_in=selection.built_in)
     specs = {n: to_spec(sides[n], toolchain, added[n], texts[n]) for n in to_run}
-    paths = _record_paths(specs, request, settings.results)
+    paths = {n: claim(path) for n, path in _record_paths(specs, request, settings.results).items()}
     # The candidate's pins are no part of the baseline, unless they also configure the tests.
     files = (side.file for side in sides.values() if side.file)
     unread = tuple(file for file in files if file.name != "pyproject.toml")
     settings = replace(settings, unread=unread)
+    shared = SharedFiles(request.pytest_args, settings)
     records, notes, reused = [], [], False
     for number, record in enumerate(given):
         if not record:
             recall = request.reuse and number == 0 and not settings.recreate
             spec, path = specs[number], paths[number]
-            record, ran = run_and_read(spec, selection, settings, path, recall=recall)
+            record, ran = run_and_read(
+                spec, selection, settings, path, recall=recall, shared=shared
+            )
             if number == to_run[0]:
                 check_usage(record, ran)
             if ran.reused:
                 reused = True
                 notes.append(f"the baseline is reused from {record.run.started[:19]} UTC")
         records.append(record)
-    doubts = list(_bumps_without_effect(list(sides.values()), *records))
+    doubts = [*_bumps_without_effect(list(sides.values()), *records), *shared.doubts()]
     retimers = [Retimer(specs[number], selection, settings) for number in to_run]
     # Times from a slower day would hide a slowdown, and so raise no suspicion to follow up.
     if reused and (timed := timed_on_both(*records)):

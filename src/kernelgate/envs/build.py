@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from kernelgate.envs import pip, projects
+from kernelgate.envs import pip, private, projects
 from kernelgate.envs.failure import EnvFailure
 from kernelgate.envs.host import Host
 from kernelgate.envs.manifest import (
@@ -67,6 +67,11 @@ class Env:
         return self.folder / "machine"
 
     @property
+    def scripts(self) -> Path:
+        """The machine's Python programs, made to run under the env's Python."""
+        return self.folder / "scripts"
+
+    @property
     def caches(self) -> Path:
         """Emptied with every build, so that one version's binary never answers for another."""
         return self.folder / "caches"
@@ -74,7 +79,7 @@ class Env:
 
 def provide(
     env: Env,
-    name: EnvName | Spec,
+    spec: Spec,
     host: Host,
     companions: Sequence[Companion],
     say: Callable[[str], None],
@@ -88,7 +93,6 @@ def provide(
 
     `environment` has those tools for the build of a project, of which `outputs` are no part.
     """
-    spec = Spec.of(name)
     built = None if recreate or not env.python.exists() else read_manifest(env.prefix)
     version, stale = _resolve(spec.name, host, built, say) if spec.name else (None, False)
     build = _Build(env, spec, version, host, say, environment or {}, outputs)
@@ -293,6 +297,7 @@ def _resolve(
 
 
 def _lay_out(env: Env, hidden: Sequence[str], host: Host) -> None:
+    private.remove_temp(env.caches)
     for folder in (env.prefix, env.mirrors, env.caches):
         if folder.exists():
             shutil.rmtree(folder)

@@ -1,10 +1,11 @@
 """Keeps finished records, for as long as nothing that they depend on changes."""
 
+import contextlib
 import hashlib
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -14,8 +15,8 @@ from kernelgate.envs import sources
 from kernelgate.envs.build import PACKAGE
 from kernelgate.errors import InputError
 from kernelgate.nvcc import toolkit
-from kernelgate.outcomes import NO_ANSWER, Outcome
-from kernelgate.records import read_record
+from kernelgate.outcomes import EVIDENCE, NO_ANSWER, RED, Outcome
+from kernelgate.records import Record, read_record
 
 #: A project with more files than this is run anew every time.
 MAX_FILES = 50_000
@@ -43,19 +44,33 @@ class Memory:
     #: Whether a kept record may stand for a run. Either way, a finished run's is kept.
     recall: bool
 
-    def fetch(self, key: str | None, record: Path) -> bool:
-        kept = self.folder / f"{key}.jsonl"
-        if not (self.recall and key and _is_conclusive(kept)):
+    def fetch(self, key: str | None, record: Path, rerun: Callable[[set[str]], Record]) -> bool:
+        """Copy the kept record to `record`, if it may stand for a run.
+
+        A skip may be due to anything outside the fingerprint, such as a missing file. So `rerun`
+        is given the cases that were skipped or unsupported, and each must end the same way again.
+        """
+        path = self.folder / f"{key}.jsonl"
+        if not (self.recall and key and (kept := _reusable(path))):
             return False
-        shutil.copyfile(kept, record)
+        if unproven := [case for case in kept.cases if case.outcome not in EVIDENCE]:
+            again = rerun({case.subtest_of or case.id for case in unproven}).results
+            if any(c.id not in again or again[c.id].outcome is not c.outcome for c in unproven):
+                return False
+        shutil.copyfile(path, record)
         return True
 
     def keep(self, key: str | None, record: Path) -> None:
-        if key and _is_conclusive(record):
-            self.folder.mkdir(parents=True, exist_ok=True)
-            draft = self.folder / f".{key}.{os.getpid()}"
-            shutil.copyfile(record, draft)
-            draft.replace(self.folder / f"{key}.jsonl")
+        """A run that may not be reused also ends the reuse of an earlier one."""
+        if not key:
+            return
+        kept, draft = self.folder / f"{key}.jsonl", self.folder / f".{key}.{os.getpid()}"
+        with contextlib.suppress(OSError):  # Then the next gate runs the tests again.
+            kept.unlink(missing_ok=True)
+            if _reusable(record):
+                self.folder.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(record, draft)
+                draft.replace(kept)
 
 
 def fingerprint(
@@ -71,8 +86,8 @@ def fingerprint(
 
     `env` stands for what the env was built from, and `without` is what the gate itself writes.
     """
-    roots = [PACKAGE, *_roots(args, environment, built_in=built_in)]
-    found = (sources.every_file(r, without) if r.is_dir() else [r] for r in dict.fromkeys(roots))
+    tops = [PACKAGE, *roots(args, environment, built_in=built_in)]
+    found = (sources.every_file(r, without) if r.is_dir() else [r] for r in dict.fromkeys(tops))
     files = list(islice(chain.from_iterable(found), MAX_FILES + 1))
     if len(files) > MAX_FILES or _BY_HISTORY & {
         *args,
@@ -93,9 +108,7 @@ def fingerprint(
     return hashlib.sha256(repr(ingredients).encode()).hexdigest()
 
 
-def _roots(
-    args: Sequence[str], environment: Mapping[str, str], *, built_in: bool
-) -> Iterator[Path]:
+def roots(args: Sequence[str], environment: Mapping[str, str], *, built_in: bool) -> Iterator[Path]:
     """The whole project of each path that the arguments name, and what is on the import path."""
     imported = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
     yield from (Path(folder).resolve() for folder in imported)
@@ -110,12 +123,12 @@ def _roots(
         yield sources.repository_of(folder) or next(configured, folder)
 
 
-def _is_conclusive(path: Path) -> bool:
-    """A second run might fill the gaps of any other, and a broken env is quick to try again."""
+def _reusable(path: Path) -> Record | None:
+    """A record without a failure. The cause of one may be gone, and it would hide a regression."""
     try:
         record = read_record(path)
     except InputError:
-        return False
-    outcomes = {case.outcome for case in record.results.values()}
-    unsettled = outcomes & {*NO_ANSWER, Outcome.FLAKY}
-    return bool(outcomes) and not (unsettled or record.cut_off or record.broken)
+        return None
+    unsettled = any(mutant.outcome in {*NO_ANSWER, Outcome.FLAKY} for mutant in record.mutants)
+    failed = any(case.outcome in RED for case in record.cases)
+    return record if record.results and not (failed or unsettled or record.cut_off) else None

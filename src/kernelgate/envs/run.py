@@ -1,11 +1,14 @@
 """One env from start to finish: build it, check it, and run pytest in it."""
 
 import hashlib
+import json
 import os
 import re
 import signal
 import subprocess
+import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -14,28 +17,33 @@ from filelock import FileLock, Timeout
 from packaging.version import Version
 
 from kernelgate import lifetime
-from kernelgate.envs import reuse
+from kernelgate.envs import claims, reuse
 from kernelgate.envs.build import PACKAGE, Env, provide
 from kernelgate.envs.failure import EnvFailure, record_without_cases
 from kernelgate.envs.host import find_host
 from kernelgate.envs.identify import verify
 from kernelgate.envs.manifest import Manifest, read_manifest, write_manifest
 from kernelgate.envs.mode import Mode, refuse_in
-from kernelgate.envs.names import EnvName
 from kernelgate.envs.pins import companions_of, pins_of
-from kernelgate.envs.selection import Selection
+from kernelgate.envs.private import private_folders
+from kernelgate.envs.scripts import write_scripts
+from kernelgate.envs.selection import Selection, check_machine
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import MachineError
 from kernelgate.known_issues import explain, read_known_issues
 from kernelgate.machine import find_device
 from kernelgate.outcomes import Outcome, Require
 from kernelgate.provenance import installed_packages
-from kernelgate.records import read_record
+from kernelgate.records import Record, read_record
 from kernelgate.records.reader import records_in
 from kernelgate.runner.options import AFTER
+from kernelgate.timing.options import OFF, ONLY
 from kernelgate.toolchains import TOOLCHAINS
 
 _REPORT = ("index.html", "compatibility.md", "matrix.json", "matrix.schema.json", "badges")
+
+#: Surrounds a run of the tests in the env of this name, and gives further variables for it.
+Watch = Callable[[str], AbstractContextManager[Mapping[str, str]]]
 
 
 @dataclass(frozen=True)
@@ -47,20 +55,31 @@ class Settings:
     #: Where the one copy of torch goes, if the machine has none.
     shared: Path
     arch: str | None = None
-    require: Require = Require.COMPILE
+    #: None is like `compile`, except that a GPU which cannot be used is an error.
+    require: Require | None = None
     recreate: bool = False
     #: Further files that the command writes.
     outputs: tuple[Path, ...] = ()
     #: The user's files that no test depends on.
     unread: tuple[Path, ...] = ()
     mode: Mode = field(default_factory=Mode)
+    #: Files and folders that the user allows all envs to share.
+    share: tuple[Path, ...] = ()
+
+    @property
+    def pytest_args(self) -> list[str]:
+        return [
+            *([f"--kernelgate-require={self.require}"] if self.require else []),
+            *([f"--kernelgate-arch={self.arch}"] if self.arch else []),
+            *self.mode.pytest_args,
+        ]
 
     @property
     def not_sources(self) -> set[Path]:
         """What may lie in the user's project and is no part of it."""
         reports = (self.results / name for name in _REPORT)
-        written = (*records_in(self.results), *reports, *self.outputs)
-        return {path.resolve() for path in (self.envs, self.shared, *written)}
+        written = (*records_in(self.results), *self.results.glob(claims.LOCKS), *reports)
+        return {path.resolve() for path in (self.envs, self.shared, *written, *self.outputs)}
 
 
 @dataclass(frozen=True)
@@ -71,10 +90,10 @@ class Ran:
     failure: EnvFailure | None = None
 
 
-def run_env(name: EnvName | Spec, selection: Selection, settings: Settings) -> bool:
+def run_env(spec: Spec, selection: Selection, settings: Settings) -> bool:
     """Write `ENV.jsonl`, and say whether the run is green. Ctrl-C is raised once pytest is done."""
-    spec = Spec.of(name)
     record = settings.mode.record(settings.results, file_name(spec.label))
+    record = claims.claim(record, wait=settings.mode.resume)
     ran = run_spec(spec, selection, settings, record)
     if not ran.failure:
         return ran.exit_code == 0
@@ -90,6 +109,7 @@ def run_spec(
     *,
     memory: reuse.Memory | None = None,
     variables: Mapping[str, str] | None = None,
+    watch: Watch | None = None,
 ) -> Ran:
     """Write the record, whatever becomes of the env. `variables` are set for the cases."""
     refuse_in(selection.args, built_in=selection.built_in)
@@ -99,8 +119,12 @@ def run_spec(
         record_without_cases(record, spec.label, settings.arch, mode=mode)
     env = Env(spec.built or settings.envs.absolute() / _folder_name(spec, selection))
     try:
+        check_machine([*settings.pytest_args, *selection.args])
         with _lock(env, spec):
-            return _run(env, spec, selection, settings, record, memory, variables or {})
+            manifest, environment = _prepare(env, spec, selection, settings)
+            environment |= variables or {}
+            tests = _Tests(env, spec, selection, settings, manifest, environment, watch)
+            return tests.run_or_reuse(record, memory) if memory else Ran(tests.run(record))
     except EnvFailure as error:
         failure = error
     except (MachineError, OSError) as error:
@@ -137,43 +161,62 @@ def _is_known(name: Spec, record: Path, settings: Settings) -> bool:
     return settings.require is not Require.RUN
 
 
-def _run(
-    env: Env,
-    spec: Spec,
-    selection: Selection,
-    settings: Settings,
-    record: Path,
-    memory: reuse.Memory | None,
-    variables: Mapping[str, str],
-) -> Ran:
-    manifest, environment = _prepare(env, spec, selection, settings)
-    environment |= variables
+@dataclass(frozen=True)
+class _Tests:
+    """The selected tests, in an env that is built."""
 
-    def fingerprint() -> str | None:
+    env: Env
+    spec: Spec
+    selection: Selection
+    settings: Settings
+    manifest: Manifest
+    environment: Mapping[str, str]
+    watch: Watch | None
+
+    def run(self, record: Path, *more: str) -> int:
+        env, spec, selection = self.env, self.spec, self.selection
+        python = [str(env.python), *(["-P"] if selection.built_in else [])]
+        command = [*python, "-m", "pytest", f"--kernelgate={record}"]
+        command += [*self.settings.pytest_args, *more]
+        package, cache = env.site / PACKAGE.name, env.caches / "pytest"
+        command += selection.pytest_args(spec.toolchain, package, cache)
+        with (
+            private_folders(env.caches, self.settings.share) as folders,
+            self.watch(env.folder.name) if self.watch else nullcontext({}) as watching,
+        ):
+            environment = {**self.environment, **folders, **watching}
+            check = partial(_check, env, spec, python, environment, self.manifest)
+            # pytest reads the manifest as it starts, and only the check of a lock can change that.
+            if not (alongside := bool(selection.built_in and spec.name)):
+                check()
+            return _pytest(command, environment, check if alongside else None)
+
+    def run_or_reuse(self, record: Path, memory: reuse.Memory) -> Ran:
+        key = self._fingerprint()
+        if memory.fetch(key, record, self._rerun):
+            _say(self.spec, "nothing that it depends on has changed, so its last record is reused")
+            return Ran(reused=True)
+        exit_code = self.run(record)
+        if self._fingerprint() == key:  # Nobody edited a file meanwhile.
+            memory.keep(key, record)
+        return Ran(exit_code)
+
+    def _rerun(self, cases: set[str]) -> Record:
+        _say(self.spec, f"checking that {len(cases)} of its cases are still skipped")
+        with tempfile.TemporaryDirectory() as folder:
+            listed, record = Path(folder, "cases.json"), Path(folder, "skipped.jsonl")
+            listed.write_text(json.dumps(sorted(cases)))
+            record_without_cases(record, self.spec.label, self.settings.arch)
+            self.run(record, f"{ONLY}={listed}", OFF)
+            return read_record(record)
+
+    def _fingerprint(self) -> str | None:
+        spec, manifest, settings = self.spec, self.manifest, self.settings
         built = (spec.label, spec.arguments, manifest.recipe, manifest.origins, settings.arch)
         without = settings.not_sources | {path.resolve() for path in settings.unread}
-        args = [*settings.mode.pytest_args, *selection.args]
-        arguments = (built, _sites(env), args, environment, without)
-        return reuse.fingerprint(*arguments, built_in=selection.built_in) if memory else None
-
-    key = fingerprint()
-    if memory and memory.fetch(key, record):
-        _say(spec, "nothing that it depends on has changed, so its last record is reused")
-        return Ran(reused=True)
-    python = [str(env.python), *(["-P"] if selection.built_in else [])]
-    check = partial(_check, env, spec, python, environment, manifest)
-    # pytest reads the manifest as it starts, and only the check of a lock can change that.
-    if not (alongside := bool(selection.built_in and spec.name)):
-        check()
-    command = [*python, "-m", "pytest", f"--kernelgate={record}"]
-    command += [f"--kernelgate-require={settings.require}"]
-    command += [f"--kernelgate-arch={settings.arch}"] if settings.arch else []
-    command += settings.mode.pytest_args
-    command += selection.pytest_args(spec.toolchain, env.site / PACKAGE.name, env.caches / "pytest")
-    exit_code = _pytest(command, environment, check if alongside else None)
-    if memory and fingerprint() == key:  # Nobody edited a file meanwhile.
-        memory.keep(key, record)
-    return Ran(exit_code)
+        args = [*settings.mode.pytest_args, *self.selection.args]
+        arguments = ((built, settings.share), _sites(self.env), args, self.environment, without)
+        return reuse.fingerprint(*arguments, built_in=self.selection.built_in)
 
 
 def _prepare(
@@ -206,7 +249,9 @@ def _prepare(
     for each in TOOLCHAINS.values():  # Pins can move more than one.
         environment |= each.cache_environment(env.caches)
     environment["VIRTUAL_ENV"] = str(env.prefix)
-    environment["PATH"] = os.pathsep.join([str(env.python.parent), *os.get_exec_path(environment)])
+    write_scripts(env.scripts, env.python, host, env.mirrors)
+    programs = [str(env.python.parent), str(env.scripts), *os.get_exec_path(environment)]
+    environment["PATH"] = os.pathsep.join(programs)
     if selection.built_in:
         environment["OMP_NUM_THREADS"] = "1"  # There is a worker for every core already.
         # They use one stream, and a context with one queue takes half the time to make and end.

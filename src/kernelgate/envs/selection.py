@@ -1,5 +1,9 @@
 """Which tests a run's pytest arguments mean: the built-in suites or the user's own."""
 
+import argparse
+import hashlib
+import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +13,7 @@ from _pytest.config import get_config
 from kernelgate.envs.build import PACKAGE
 from kernelgate.envs.capacity import workers
 from kernelgate.errors import InputError
+from kernelgate.runner import options
 from kernelgate.toolchains import Toolchain
 
 PLUGIN = "kernelgate.runner.plugin"
@@ -18,7 +23,7 @@ _SUITES = "suites"
 class Selection:
     def __init__(self, args: Sequence[str]) -> None:
         self._args = list(args)
-        paths = _paths(self._args)
+        paths = list(_parse(self._args).file_or_dir)
         self._inside = {path: inside for path in paths if (inside := _inside_suites(path))}
         if self._inside and len(self._inside) < len(set(paths)):
             raise InputError("run the built-in suites and your own tests in separate commands")
@@ -38,7 +43,8 @@ class Selection:
     def pytest_args(self, toolchain: Toolchain, package: Path, cache: Path) -> list[str]:
         """`package` is kernelgate's folder as the env sees it, which gives the ids their root."""
         if not self.built_in:
-            return ["-p", PLUGIN, *self._args]
+            project = hashlib.sha256(bytes(Path.cwd())).hexdigest()[:12]
+            return ["-p", PLUGIN, f"--override-ini=cache_dir={cache / project}", *self._args]
         args = [f"{package}/{self._inside[a]}" if a in self._inside else a for a in self._args]
         suites = [] if self._inside else [f"{package}/{_SUITES}/{s}" for s in toolchain.suites]
         return [
@@ -54,13 +60,18 @@ class Selection:
         ]
 
 
-def _paths(args: list[str]) -> list[str]:
+def check_machine(args: Sequence[str]) -> None:
+    """Refuse an unusable GPU as pytest would with these arguments, before an env is built."""
+    options.check_machine(_parse([*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *args]))
+
+
+def _parse(args: list[str]) -> argparse.Namespace:
     """Only pytest's own parser can tell the path in `-x tests` from the value in `-k tests`."""
     config = get_config()
     for plugin in ("xdist.plugin", PLUGIN):
         config.pluginmanager.import_plugin(plugin)
     try:
-        return list(config._parser.parse_known_args(args).file_or_dir)
+        return config._parser.parse_known_args(args)
     except pytest.UsageError as error:
         raise InputError(f"pytest: {str(error).partition('error: ')[2] or error}") from None
 

@@ -24,10 +24,6 @@ class Spec:
     #: Factors beside those of `name`, or of the extras on the toolchain's pin.
     more_factors: tuple[str, ...] = ()
 
-    @classmethod
-    def of(cls, name: "EnvName | Spec") -> "Spec":
-        return name if isinstance(name, Spec) else cls(str(name), name.toolchain, name)
-
     def __str__(self) -> str:
         return self.label
 

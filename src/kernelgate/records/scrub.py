@@ -3,7 +3,11 @@
 import os
 import re
 import socket
+import tempfile
 from pathlib import Path
+
+from kernelgate.machine import USER_HOME, machine_temp, user_home
+from kernelgate.records.secrets import mask, mask_id
 
 MAX_MESSAGE = 4000
 
@@ -18,17 +22,24 @@ _ENVIRONMENT = re.compile(r"environ\(\{.*")
 
 
 def scrub_id(case_id: str, root: Path) -> str:
-    """An id whose parameters hold a path inside the project is the same in every checkout."""
-    if not _ABSOLUTE.search(case_id):  # Few do, and looking for each folder is slow.
-        return case_id
-    for folder, name in ((root, "."), (Path.home(), "~")):
+    """Mask secrets, and make an id that holds a path the same in every checkout and env."""
+    return mask_id(_without_folders(case_id, root))
+
+
+def _without_folders(text: str, root: Path) -> str:
+    if not _ABSOLUTE.search(text):  # Few ids have one, and looking for each folder is slow.
+        return text
+    folders = [(root, "."), (user_home(), "~")]
+    if USER_HOME in os.environ:  # The env's own come first, since they may lie in the others.
+        folders[:0] = [(Path.home(), "~"), (Path(tempfile.gettempdir()), str(machine_temp()))]
+    for folder, name in folders:
         if folder != folder.parent:
-            case_id = re.sub(rf"(?<![\w.]){re.escape(str(folder))}(?![\w.])", name, case_id)
-    return case_id
+            text = re.sub(rf"(?<![\w.]){re.escape(str(folder))}(?![\w.])", name, text)
+    return text
 
 
 def scrub(message: str, root: Path) -> str:
-    """Paths become relative or lose their folders; URLs, the host and the user are masked."""
+    """Paths become relative or lose their folders; secrets, URLs, host and user are masked."""
     if len(message) > MAX_MESSAGE:
         # Cut at white space: half of a path or a name would no longer be recognised.
         head = re.sub(r"\S{1,200}\Z", "", message[:MAX_MESSAGE])
@@ -36,12 +47,12 @@ def scrub(message: str, root: Path) -> str:
     message = _COLOUR.sub("", message)
     message = _URL.sub("<url>", message)
     message = _HOST_ARGUMENT.sub("host=<host>", message)
-    message = _ENVIRONMENT.sub("environ(...)", message)
+    message = mask(_ENVIRONMENT.sub("environ(...)", message))
     message = _FLAG.sub(r"\1 ", message)  # Parts a compiler's flag from its path.
-    message = scrub_id(_LIBRARY.sub("", message), root)
+    message = _without_folders(_LIBRARY.sub("", message), root)
     message = _PATH.sub(r".../\1", message)
-    user = os.environ.get("USER") or Path.home().name
-    for name, mask in ((socket.gethostname(), "<host>"), (user, "<user>")):
+    user = os.environ.get("USER") or user_home().name
+    for name, stand_in in ((socket.gethostname(), "<host>"), (user, "<user>")):
         if name not in ("", "root", "localhost"):  # These identify nobody.
-            message = re.sub(rf"\b{re.escape(name)}\b", mask, message)
+            message = re.sub(rf"\b{re.escape(name)}\b", stand_in, message)
     return message.strip()

@@ -1,22 +1,33 @@
 """Writing a record line by line, so that a killed run keeps what it had."""
 
+import errno
+import fcntl
 import json
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from kernelgate import schema
-from kernelgate.errors import InputError
+from kernelgate.errors import InputError, MachineError
 from kernelgate.records.model import FORMAT, Case, Record, Run
 from kernelgate.records.plan import PlanLine
+from kernelgate.records.secrets import selectable
+
+#: Errors of the disk. Any other error in opening a record is that of its path.
+_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 
 class RecordWriter:
-    """Replaces an earlier record at `path`, but no other file."""
+    """Replaces an earlier record at `path`, but no other file.
+
+    A path that cannot be used is an InputError, and a write that fails is a MachineError.
+    """
 
     def __init__(self, path: Path, run: Run) -> None:
-        self._run = run
+        self._path, self._run = path, run
+        self._failure: MachineError | None = None
         self._results: dict[str, Case] = {}
         if path.suffix == ".gz":
             raise InputError(f"{path}: a record is written as plain text; gzip it afterwards")
@@ -24,10 +35,22 @@ class RecordWriter:
             if path.is_file() and not is_replaceable(path):
                 raise InputError(f"{path} exists and is not a record, so it is left as it is")
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("w", encoding="utf-8")
-            self._write({"type": "run", "format": FORMAT, **schema.dump(run)})
+            self._file = path.open("ab", buffering=0)
+            if path.is_file():
+                self._take_over()
         except OSError as error:
-            raise InputError(f"cannot write the record {path}: {error.strerror}") from None
+            kind = MachineError if error.errno in _OF_THE_DISK else InputError
+            raise kind(_cannot_write(path, error)) from None
+        self._write({"type": "run", "format": FORMAT, **schema.dump(run)})
+
+    def _take_over(self) -> None:
+        """Empty the file, unless another run is still writing it."""
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._file.close()
+            raise InputError(f"another run is writing {self._path}; name another file") from None
+        self._file.truncate(0)
 
     @classmethod
     def continuing(cls, path: Path, run: Run, plan: PlanLine, cases: Iterable[Case]) -> Self:
@@ -42,9 +65,10 @@ class RecordWriter:
             draft.chmod(path.stat().st_mode)
             draft.replace(path)
         except OSError as error:
-            raise InputError(f"cannot write the record {path}: {error.strerror}") from None
+            raise MachineError(_cannot_write(path, error)) from None
         finally:
             draft.unlink(missing_ok=True)
+        writer._path = path
         return writer
 
     @property
@@ -57,15 +81,31 @@ class RecordWriter:
         self._write({"type": "plan", **schema.dump(plan)})
 
     def add(self, case: Case) -> None:
+        if case.rerun:
+            case = replace(case, rerun=selectable(case.rerun))
         self._results[case.id] = case
         self._write({"type": "case", **schema.dump(case)})
 
     def close(self) -> None:
-        self._file.close()
+        try:
+            self._file.close()
+        except OSError as error:  # A network file system reports a full disk this late.
+            raise MachineError(_cannot_write(self._path, error)) from None
 
     def _write(self, line: dict[str, object]) -> None:
-        self._file.write(json.dumps(line) + "\n")
-        self._file.flush()
+        """After one failure nothing more is written: only the last line may be cut off."""
+        data = f"{json.dumps(line)}\n".encode()
+        try:
+            while data and not self._failure:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            self._failure = MachineError(_cannot_write(self._path, error))
+        if self._failure:
+            raise self._failure
+
+
+def _cannot_write(path: Path, error: OSError) -> str:
+    return f"cannot write the record {path}: {error.strerror}"
 
 
 def is_replaceable(path: Path) -> bool:

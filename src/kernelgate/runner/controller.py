@@ -70,6 +70,7 @@ class Controller:
 
     def _begin_imports(self, parsed: argparse.Namespace) -> None:
         """Everything else that a run starts with takes less time, and is done meanwhile."""
+        options.check_machine(parsed)
         config, device = self._config, find_device()
         self._gpu_arch = device.arch if device else None
         self._target = Target.choose(parsed.kernelgate_arch, self._gpu_arch)

@@ -2,12 +2,12 @@
 
 import argparse
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
 
 from kernelgate.errors import InputError
-from kernelgate.machine import Target, parse_arch
+from kernelgate.machine import Target, check_gpu, parse_arch
 from kernelgate.outcomes import Phase, Require
 from kernelgate.records.sanitizer import Tool, chosen
 from kernelgate.records.shard import parse_shard
@@ -43,6 +43,14 @@ _RUNS_NOTHING = (
 )
 
 
+class _StoreRequire(argparse.Action):
+    """Also notes a request for builds alone, which the default of the same name is not."""
+
+    def __call__(self, _: Any, parsed: argparse.Namespace, value: Any, *__: Any) -> None:
+        parsed.kernelgate_require = value
+        parsed.kernelgate_builds_only = value == Require.COMPILE
+
+
 def add_options(parser: pytest.Parser) -> None:
     add = parser.getgroup("kernelgate").addoption
     add(_RECORD, metavar="FILE", help="run each case under supervision, and write a record")
@@ -69,9 +77,10 @@ def add_options(parser: pytest.Parser) -> None:
     )
     add(
         "--kernelgate-require",
+        action=_StoreRequire,
         choices=[level.value for level in Require],
         default=Require.COMPILE.value,
-        help="with `run`, a run in which no case passed on a GPU is not green",
+        help="with `run`, a case must pass on a GPU; with `compile`, an unusable GPU is no error",
     )
     add(
         "--kernelgate-seed",
@@ -118,6 +127,12 @@ def is_wanted(options: argparse.Namespace) -> bool:
     if needs_record and options.kernelgate is None and not listing:
         raise pytest.UsageError(f"kernelgate: to shard, resume or sanitize, add {_RECORD} FILE")
     return options.kernelgate is not None and not listing
+
+
+def check_machine(options: argparse.Namespace) -> None:
+    """Raise MachineError for a GPU that cannot be used, unless only a build was asked for."""
+    if not getattr(options, "kernelgate_builds_only", False):
+        check_gpu(options.kernelgate_arch)
 
 
 def sanitizer(options: argparse.Namespace) -> Tool | None:

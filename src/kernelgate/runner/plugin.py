@@ -3,6 +3,7 @@
 PYTEST_DONT_REWRITE
 """
 
+import os
 import re
 import traceback
 import zlib
@@ -12,8 +13,10 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from kernelgate import driver, marks
+from kernelgate.envs import write_log
 from kernelgate.errors import InputError, MachineError
-from kernelgate.machine import Target, find_device
+from kernelgate.machine import NO_GPU, Target, find_device
+from kernelgate.records import secrets
 from kernelgate.runner import options
 from kernelgate.timing import options as timing_options
 
@@ -29,8 +32,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, Any]:
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser
+) -> Generator[None, Any, Any]:
     """A conftest can hang or crash too, so supervision starts before the first is loaded."""
+    write_log.start()
+    if early_config.pluginmanager.is_blocked("cacheprovider"):
+        parser.addini("cache_dir", "unused, but set by `kernelgate run` for each env")
     # An xdist worker has no `workerinput` yet, and processes that it starts inherit its variables.
     callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
     if "__channelexec__" not in callers:
@@ -62,8 +70,19 @@ def _take_control(config: pytest.Config, parsed: Any) -> None:
             raise pytest.UsageError(f"kernelgate: {error}") from None
 
 
+def pytest_make_parametrize_id(config: pytest.Config, val: object, argname: str) -> str | None:
+    """Keep a password out of a recorded id. Later, nothing shows that the value is one."""
+    is_recorded = config.pluginmanager.has_plugin(options.CHILD_PLUGIN)
+    if is_recorded and val and isinstance(val, str) and secrets.is_secret_parameter(argname):
+        return secrets.numbered_mask(val)
+    return None
+
+
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    if options.TARGET not in item.config.stash:
+    if target := item.config.stash.get(options.TARGET, None):
+        if not target.runs:  # For a run of kernelgate that the case starts.
+            os.environ[NO_GPU] = "1"
+    else:
         if item.get_closest_marker("kernelgate_mutant"):
             pytest.skip("a planted fault runs only under --kernelgate")
         if item.get_closest_marker("kernelgate_arch"):
