@@ -7,13 +7,16 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from kernelgate.records.model import Case, Record
 
 MASK = "<secret>"
+
+#: The secrets in the environment, the longest first, each with the name of its variable.
+Secrets = tuple[tuple[str, str], ...]
 
 #: In a message, this many characters of a variable's secret are masked wherever they stand,
 #: and this many beside the `...` with which pytest shortens a value.
@@ -65,10 +68,14 @@ _MASKED_PARAMETERS = re.compile(r"\[.*<secret[\w:-]*>.*\]")
 
 def mask(message: str) -> str:
     """Mask every secret in a message."""
-    secrets = _of_environment()
+    return _mask_message(message, _of_environment())
+
+
+@functools.lru_cache(maxsize=4096)
+def _mask_message(message: str, secrets: Secrets) -> str:
     message = _mask_values(_mask_dumps(message), secrets, lambda _: MASK)
     message = _BARE_PAIR.sub(rf"\1{MASK}", message)
-    for secret in secrets:
+    for secret, _ in secrets:
         message = _mask_pieces(message, secret)
     return message
 
@@ -80,12 +87,20 @@ def mask_code(source: str) -> str:
 
 def mask_id(case_id: str) -> str:
     """Mask the parameters of an id. Equal ids stay equal, and different ones stay different."""
+    return _mask_id(case_id, _of_environment())
+
+
+def _mask_id(case_id: str, secrets: Secrets) -> str:
     start = re.search(r"[\[( ]", case_id)
     if not start:
         return case_id
-    name, parameters = case_id[: start.start()], case_id[start.start() :]
-    parameters = _mask_values(parameters, _of_environment(), numbered_mask)
-    return name + _BARE_PAIR.sub(lambda pair: pair[1] + numbered_mask(pair[2]), parameters)
+    return case_id[: start.start()] + _mask_parameters(case_id[start.start() :], secrets)
+
+
+@functools.lru_cache(maxsize=16384)
+def _mask_parameters(text: str, secrets: Secrets) -> str:
+    text = _mask_values(text, secrets, numbered_mask)
+    return _BARE_PAIR.sub(lambda pair: pair[1] + numbered_mask(pair[2]), text)
 
 
 @functools.cache
@@ -106,26 +121,26 @@ def selectable(case_id: str) -> str:
 
 def mask_record(record: Record) -> Record:
     """For a record that an older release wrote, before it is shown or sent on."""
-    cases = map(_mask_case, record.results.values())
+    secrets = _of_environment()
+    cases = (_mask_case(case, secrets) for case in record.results.values())
     return replace(record, results={case.id: case for case in cases})
 
 
-def _mask_case(case: Case) -> Case:
-    case_id, message = mask_id(case.id), case.message and mask(case.message)
+def _mask_case(case: Case, secrets: Secrets) -> Case:
+    case_id, message = _mask_id(case.id, secrets), _mask_message(case.message, secrets)
     if (case_id, message) == (case.id, case.message):
         return case
     rerun = case.rerun and selectable(mask_id(case.rerun))
     return replace(case, id=case_id, message=message, rerun=rerun)
 
 
-def _of_environment() -> Mapping[str, str]:
+def _of_environment() -> Secrets:
     # Decoding every variable for every id would take longer than all the rest.
     return _secrets_among(tuple(os.environ._data.items()))  # type: ignore[attr-defined]
 
 
 @functools.lru_cache(maxsize=1)
-def _secrets_among(variables: tuple[tuple[bytes, bytes], ...]) -> Mapping[str, str]:
-    """The name of the variable that holds each secret, the longest secret first."""
+def _secrets_among(variables: tuple[tuple[bytes, bytes], ...]) -> Secrets:
     found = {}
     for name, value in sorted((os.fsdecode(n), os.fsdecode(v).strip()) for n, v in variables):
         is_key = name.upper().endswith("_KEY") and len(value) >= 16
@@ -134,11 +149,11 @@ def _secrets_among(variables: tuple[tuple[bytes, bytes], ...]) -> Mapping[str, s
             found[value] = name
         found |= {password: name for _, password in _IN_URL.findall(value)}
     rare = (secret for secret in found if not _COMMON.fullmatch(secret))
-    return {secret: found[secret] for secret in sorted(rare, key=len, reverse=True)}
+    return tuple((secret, found[secret]) for secret in sorted(rare, key=len, reverse=True))
 
 
-def _mask_values(text: str, secrets: Mapping[str, str], mask_of: Callable[[str], str]) -> str:
-    for secret, name in secrets.items():  # By name, since each CI job may have another token.
+def _mask_values(text: str, secrets: Secrets, mask_of: Callable[[str], str]) -> str:
+    for secret, name in secrets:  # By name, since each CI job may have another token.
         text = text.replace(secret, f"<secret:{name}>")
     text = _TOKEN.sub(lambda token: mask_of(token[0]), text)
     text = _IN_URL.sub(lambda url: url[1] + mask_of(url[2]), text)
