@@ -110,6 +110,8 @@ def test_failures_outside_the_test_body(project):
         "test_no_fixture": "error",
         "test_xfail_crash": "crash",
         "test_subtests": "wrong",
+        "test_subtests [0]": "wrong",
+        "test_subtests [1]": "passed",
     }
 
 
@@ -189,6 +191,33 @@ def test_a_record_names_no_place(project, tmp_path):
     assert str(tmp_path) not in text
     assert "site-packages" not in text
     assert "secret" not in text
+
+
+def test_ids_that_become_equal_when_masked_are_numbered(project):
+    project.write(
+        test_a="""
+        import pytest
+        @pytest.mark.parametrize("path", [__file__, "./test_a.py"])
+        def test_a(path, subtests):
+            with subtests.test(__file__): assert path == __file__
+        """
+    )
+    project.pytest()
+    assert project.outcomes == {
+        "test_a[./test_a.py]": "passed",
+        "test_a[./test_a.py] [./test_a.py]": "passed",
+        "test_a[./test_a.py] #2": "wrong",
+        "test_a[./test_a.py] #2 [./test_a.py]": "wrong",
+    }
+    assert str(project.root) not in (project.root / "run.jsonl").read_text()
+
+
+def test_a_plugin_that_fails_to_import_names_the_missing_module(project):
+    project.write(conftest="pytest_plugins = ['mine']", mine="import absent", test_a=INNOCENT)
+    done = project.pytest()
+    assert project.outcomes == {".": "import-error"}
+    assert "No module named 'absent'" in project.case(".").message
+    assert "No module named 'absent'" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from kernelgate.outcomes import RED, Outcome
 from kernelgate.records import shards
-from kernelgate.records.model import Case, Record, Run, enclosing
+from kernelgate.records.model import SESSION, Case, Record, Run, enclosing
 from kernelgate.records.setting import differences
 
 
@@ -43,8 +43,10 @@ def _join(oldest_first: list[Record]) -> Record:
         kept = {
             case_id: case
             for case_id, case in merged.results.items()
-            if case_id not in collected and not newer.find(case_id)
+            if case_id not in collected and not newer.find(case.subtest_of or case_id)
         }
+        if kept.keys() == {SESSION} and not newer.gaps:  # All of its cases have been run again.
+            kept = {}
         gaps = [*(merged.gaps if kept else ()), *newer.gaps]
         results = kept | dict(newer.results)
         if newer.gaps:
@@ -53,6 +55,9 @@ def _join(oldest_first: list[Record]) -> Record:
             gaps += [f"an earlier record differs in {'; '.join(unlike)}"] if unlike else []
             for case in merged.results.values():
                 if _is_open(results.get(case.id)) and (not unlike or case.outcome in RED):
+                    results[case.id] = case
+            for case in merged.results.values():
+                if (test := case.subtest_of) and results.get(test) is merged.results.get(test):
                     results[case.id] = case
         cut_off = merged.cut_off or newer.cut_off
         merged = Record(newer.run, results, cut_off, tuple(dict.fromkeys(gaps)))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kernelgate.errors import InputError
 from kernelgate.outcomes import NO_ANSWER, Outcome
-from kernelgate.records.model import Case, Record, Run, enclosing
+from kernelgate.records.model import SESSION, Case, Record, Run, enclosing
 from kernelgate.records.reader import read_record
 from kernelgate.records.setting import differences
 from kernelgate.records.writer import is_replaceable
@@ -26,8 +26,9 @@ def read_interrupted(path: Path) -> Record | None:
 
 
 def answered(record: Record) -> list[Case]:
-    """A `machine-error` says nothing about its case, which is therefore run again."""
-    return [case for case in record.results.values() if case.outcome not in NO_ANSWER]
+    """A `machine-error` says nothing about its case, which is run again with all its subtests."""
+    done = {id for id, case in record.results.items() if case.outcome not in NO_ANSWER}
+    return [case for case in record.results.values() if (case.subtest_of or case.id) in done]
 
 
 def check_run(path: Path, earlier: Run, now: Run) -> None:
@@ -45,7 +46,12 @@ def check_plan(path: Path, earlier: Record, planned: Mapping[str, Case]) -> None
     around = {scope for case_id in planned for scope in enclosing(case_id)}
     flaky = {id for id, case in earlier.results.items() if case.outcome is Outcome.FLAKY}
     now = {id: case.shard for id, case in planned.items() if id not in around}
-    then = {id: case.shard for id, case in earlier.results.items() if id not in around & flaky}
+    unplanned = {SESSION, *(around & flaky)}
+    then = {
+        id: case.shard
+        for id, case in earlier.results.items()
+        if id not in unplanned and not case.subtest_of
+    }
     if gone := then.keys() - now.keys():
         raise _refusal(path, f"it lists {min(gone)}, which this run has not selected")
     if new := now.keys() - then.keys():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kernelgate.errors import InputError
 from kernelgate.outcomes import EVIDENCE, FAILURES, RED, SEVERE, Outcome
-from kernelgate.records.model import ROOT, Case, Record
+from kernelgate.records.model import ROOT, SESSION, Case, Record
 from kernelgate.records.reader import read_record
 from kernelgate.records.setting import differences
 
@@ -107,7 +107,7 @@ def _subject(shards: Iterable[str]) -> str:
 
 
 def _has_plan(record: Record) -> bool:
-    return any(case_id != ROOT for case_id in record.results)
+    return any(case_id not in (ROOT, SESSION) for case_id in record.results)
 
 
 def _count(record: Record) -> int:
@@ -115,7 +115,9 @@ def _count(record: Record) -> int:
 
 
 def _split(record: Record) -> dict[str, int]:
-    return {id: case.shard for id, case in record.results.items() if case.shard}
+    return {
+        id: case.shard for id, case in record.results.items() if case.shard and not case.subtest_of
+    }
 
 
 def _gravity(case: Case) -> tuple[bool, bool, bool, bool, int]:

@@ -9,8 +9,8 @@ from kernelgate.runner.messages import Invocation, Planned
 
 #: Keys in xdist's `workerinput`: of the briefing, and of the plan or a channel on which it follows.
 KEY, PLAN = "kernelgate", "kernelgate_plan"
-#: Likewise, of the channel on which a worker reports its cases.
-EVENTS = "kernelgate_events"
+#: Likewise, of the channel on which a worker reports that a pytest session of its own failed.
+FAILURES = "kernelgate_failures"
 
 
 @dataclass(frozen=True)

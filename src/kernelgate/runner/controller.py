@@ -19,9 +19,10 @@ from kernelgate.machine import Target, find_device
 from kernelgate.outcomes import Outcome, Require
 from kernelgate.provenance import describe_run
 from kernelgate.records import ROOT, Case
-from kernelgate.records.scrub import scrub, scrub_id
+from kernelgate.records.model import SESSION
 from kernelgate.runner import options, reporting
 from kernelgate.runner.briefing import Briefing, Plan
+from kernelgate.runner.diagnosis import describe
 from kernelgate.runner.distribution import Distribution
 from kernelgate.runner.messages import Invocation
 from kernelgate.runner.recording import Recording
@@ -37,6 +38,8 @@ class Controller:
         if getattr(parsed, "dist", None) == "each":
             raise InputError("a record holds one result a case, so --dist each cannot be used")
         self._config = config
+        #: Failures of a pytest session, in any process. Another thread adds those of workers.
+        self._session_failures: list[Case] = []
         self._after = os.environ.pop(options.AFTER, None)
         self._sanitizer = options.sanitizer(parsed)
         unusable = None
@@ -61,11 +64,13 @@ class Controller:
                 raise unusable
             self._try_conftests(parsed)
         except MachineError as error:
-            self._add(Case(ROOT, Outcome.MACHINE_ERROR, message=str(error), scope=True))
+            self._recording.add(Case(ROOT, Outcome.MACHINE_ERROR, message=str(error), scope=True))
             raise
         run = self._run
         self._briefing = Briefing(self._invocation, self._target, rerun, run.arch, run.toolchain)
-        self._distribution = Distribution(config, self._briefing, run, self._root)
+        self._distribution = Distribution(
+            config, self._briefing, run, self._root, self._session_failures.append
+        )
         config.pluginmanager.register(self._distribution)
 
     def _begin_imports(self, parsed: argparse.Namespace) -> None:
@@ -92,7 +97,8 @@ class Controller:
     def _new_supervisor(self, invocation: Invocation, parsed: argparse.Namespace) -> Supervisor:
         deadlines = options.deadlines(parsed)
         made = Supervisor(invocation, dict(os.environ), deadlines, self._target, self._gpu_arch)
-        self._config.add_cleanup(lambda: made.close(gently=False))
+        self._config.add_cleanup(made.close)
+        made.report_failure = self._session_failures.append
         return made
 
     def _try_conftests(self, parsed: argparse.Namespace) -> None:
@@ -101,9 +107,9 @@ class Controller:
         if getattr(parsed, "numprocesses", None) or getattr(parsed, "tx", None):
             trial = self._new_supervisor(replace(self._invocation, preload=()), parsed)
         if broken := trial.load_conftests():
-            self._add(broken.case)
+            self._recording.add(broken.case)
             raise InputError(f"{broken.case.outcome} before any test was collected: {broken.text}")
-        self._root = Path(trial.root)
+        self._root = self._recording.masker.root = Path(trial.root)
         if trial is not self._supervisor:
             self._supervisor.take_over(trial)
 
@@ -120,6 +126,8 @@ class Controller:
             self._distribution.announce(plan)
         self._cases = plan.cases
         if config.pluginmanager.has_plugin("dsession"):
+            if not plan.cases:  # No worker will start a child whose exit could be checked.
+                self._supervisor.finish()
             self._supervisor.rest(gently=False)
         else:
             config.pluginmanager.register(StandIns(self._briefing, plan.cases, self._supervisor))
@@ -130,12 +138,11 @@ class Controller:
             raise pytest.UsageError("kernelgate: the env's import was not confirmed")
         self._supervisor.basetemp = config.option.basetemp
         self._collection = collection = self._supervisor.collect()
-        self._root = Path(self._supervisor.root)
-        scopes = [scrub_id(scope, self._root) for scope in collection.uncollected]
-        by_id = {scrub_id(nodeid, self._root): case for nodeid, case in collection.cases.items()}
-        cases = launch.adapt(self._recording.plan(scopes, by_id), self._sanitizer)
+        self._root = self._recording.masker.root = Path(self._supervisor.root)
+        own = self._recording.plan(collection.uncollected, collection.cases.values())
+        cases = launch.adapt(own, self._sanitizer)
         for scope in collection.uncollected.values():
-            self._add(scope.case)
+            self._recording.add(scope.case)
         return Plan(cases, tuple(scope.case for scope in self._supervisor.avoided.values()))
 
     @pytest.hookimpl(wrapper=True)
@@ -155,8 +162,17 @@ class Controller:
         return (yield)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if data := getattr(report, reporting.CASE, None):
-            self._add(schema.load(Case, data))
+        for data in getattr(report, reporting.CASE, ()):
+            self._recording.add(schema.load(Case, data))
+        self._record_session_failure()
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if not isinstance(excinfo.value, BrokenPipeError):  # Whoever read the output has gone.
+            self._fail_session(f"INTERNALERROR: {describe(excinfo.value)}")
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if isinstance(excinfo.value, pytest.exit.Exception) and excinfo.value.returncode != 0:
+            self._fail_session(describe(excinfo.value))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
@@ -165,16 +181,27 @@ class Controller:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        if self._recording.broken:
+            return (yield)
+        self._record_session_failure()
+        if failure := self._recording.record.results.get(SESSION):
+            reporting.show_session_failure(session.config, failure)
+        session.exitstatus = before = self._exit_code(session)
+        result: Any = []
+        try:
+            result = yield
+        except BrokenPipeError:
+            raise
+        except (Exception, pytest.fail.Exception) as error:
+            if isinstance(error, pytest.exit.Exception) and not error.returncode:
+                raise
+            self._fail_session(f"pytest_sessionfinish failed: {describe(error)}")
+        if session.exitstatus and not before:
+            self._fail_session(f"a hook set pytest's exit status to {int(session.exitstatus)}")
+        self._record_session_failure()
         record = self._recording.record
-        session.exitstatus = self._recording.exit_code(session.exitstatus, self._issues)
-        if session.exitstatus == pytest.ExitCode.OK:
-            if not {case.outcome for case in record.cases} - {Outcome.SKIPPED}:
-                session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
-            elif health.shortfall(record, self._require) or self._ended_early():
-                session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        elif session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and session.testsfailed:
+        if SESSION in record.results and not session.exitstatus:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        result = yield
         if terminal := session.config.pluginmanager.get_plugin("terminalreporter"):
             green = session.exitstatus == pytest.ExitCode.OK
             terminal.write_sep("=", "kernelgate", green=green, red=not green)
@@ -183,16 +210,29 @@ class Controller:
                 terminal.write_line(line)
         return result
 
+    def _exit_code(self, session: pytest.Session) -> int:
+        record, codes = self._recording.record, pytest.ExitCode
+        code = self._recording.exit_code(session.exitstatus, self._issues)
+        if code in (codes.OK, codes.NO_TESTS_COLLECTED) and SESSION in record.results:
+            return codes.TESTS_FAILED
+        if code == codes.OK:
+            if not {case.outcome for case in record.cases} - {Outcome.SKIPPED}:
+                return codes.NO_TESTS_COLLECTED
+            if health.shortfall(record, self._require) or self._ended_early():
+                return codes.TESTS_FAILED
+        elif code == codes.NO_TESTS_COLLECTED and session.testsfailed:
+            return codes.TESTS_FAILED
+        return code
+
+    def _fail_session(self, cause: str) -> None:
+        self._session_failures.append(Case(SESSION, Outcome.ERROR, message=cause))
+
+    def _record_session_failure(self) -> None:
+        if self._session_failures:
+            self._recording.add(self._session_failures[0])
+
     def _ended_early(self) -> bool:
         return any(case.outcome is Outcome.NOT_RUN for case in self._recording.record.cases)
-
-    def _add(self, case: Case) -> None:
-        case_id = scrub_id(case.id, self._root)
-        message = case.message and scrub(case.message, self._root)
-        rerun = case.rerun and scrub_id(case.rerun, self._root)
-        if (case_id, message, rerun) != (case.id, case.message, case.rerun):
-            case = replace(case, id=case_id, message=message, rerun=rerun)
-        self._recording.add(case)
 
 
 def _rerun_command(parsed: argparse.Namespace, manifest: Manifest | None) -> str:

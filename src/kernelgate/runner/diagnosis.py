@@ -2,6 +2,7 @@
 
 import errno
 import re
+import signal
 import subprocess
 import traceback
 import unittest
@@ -14,7 +15,7 @@ from kernelgate.errors import MachineError
 from kernelgate.outcomes import Outcome, Phase
 from kernelgate.phases import phase_of
 from kernelgate.records import Case
-from kernelgate.runner.memory import EXHAUSTED
+from kernelgate.runner.memory import EXHAUSTED, after_death
 from kernelgate.toolchains import TOOLCHAINS
 from kernelgate.toolchains.adapter import is_instance
 
@@ -35,6 +36,8 @@ _FAULT = re.compile(
     re.IGNORECASE,
 )
 _DIAGNOSTIC = re.compile(r"(?<=\n)\S+(\(\d+\)|:\d+): (fatal )?error\b.*")  # nvcc's or clang's.
+# As worded by pytest-forked.
+_FORK_DIED = re.compile(r"running the test (?:CRASHED with signal (\d+)|EXITED with status (\d+))")
 _NO_CUDA_IN_TORCH = "Torch not compiled with CUDA enabled"
 _FAILED_CHECKS = ("AssertionError", "Failed", "DocTestFailure", "MultipleDoctestFailures")
 
@@ -50,6 +53,38 @@ def diagnose(case_id: str, error: BaseException, stage: str) -> Case:
     if outcome is Outcome.MACHINE_ERROR and error.__cause__:
         message += f"\nfrom {_message(list(_chain(error))[-1])}"
     return Case(case_id, outcome, phase=phase, message=message)
+
+
+def diagnose_report(report: pytest.TestReport) -> Case | None:
+    """The outcome of a stage that a plugin ran elsewhere, so that only its report is known."""
+    text = f"{report.longreprtext}\n{getattr(report, 'wasxfail', '')}".strip()
+    if death := _FORK_DIED.search(text):
+        stderr = [content.strip() for name, content in report.sections if "stderr" in name]
+        name = death[1] and signal_name(int(death[1]))
+        how = f"was killed by {name}" if name else f"exited with code {death[2]}"
+        message = "\nstderr: ".join([f"the test's fork {how}", *stderr])
+        code = None if name else int(death[2])
+        crash = Case(report.nodeid, Outcome.CRASH, message=message, signal=name, exit_code=code)
+        return after_death(crash)
+    if report.failed:
+        outcome = Outcome.WRONG if report.when == "call" else Outcome.ERROR
+        return Case(report.nodeid, outcome, message=text)
+    if report.skipped:
+        return Case(report.nodeid, Outcome.SKIPPED, message=text)
+    return Case(report.nodeid, Outcome.PASSED) if report.passed and report.when == "call" else None
+
+
+def signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
+
+
+def describe(error: BaseException) -> str:
+    """An error that is no case's, in words. A group's own message would hide its causes."""
+    if isinstance(error, BaseExceptionGroup):
+        return "\n".join(map(describe, error.exceptions))
+    if isinstance(error, pytest.exit.Exception):
+        return f"pytest.exit was called: {error.msg}"
+    return _message(error)
 
 
 def _outcome(error: BaseException, stage: str, phase: Phase | None) -> Outcome:

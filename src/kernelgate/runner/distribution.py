@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ import pytest
 from kernelgate import machine, schema
 from kernelgate.envs import capacity
 from kernelgate.outcomes import RED
-from kernelgate.records import Run
-from kernelgate.runner import briefing, hosts, options, ordering, packing, reporting
+from kernelgate.records import Case, Run
+from kernelgate.runner import briefing, hosts, options, ordering, reporting
 from kernelgate.runner.briefing import Briefing, Plan
 from kernelgate.runner.scheduler import Scheduler
 from kernelgate.toolchains import TOOLCHAINS
@@ -21,7 +22,16 @@ from kernelgate.toolchains import TOOLCHAINS
 class Distribution:
     """Workers start while the cases are still being collected, and wait for the plan."""
 
-    def __init__(self, config: pytest.Config, told: Briefing, run: Run, root: Path) -> None:
+    def __init__(
+        self,
+        config: pytest.Config,
+        told: Briefing,
+        run: Run,
+        root: Path,
+        report_failure: Callable[[Case], None],
+    ) -> None:
+        #: Called on another thread, when a worker's pytest session has failed.
+        self._report_failure = report_failure
         self._config, self._run, self._root = config, run, root
         visible = os.environ.get(machine.VISIBLE)
         self._briefing = replace(told, gpus=machine.gpu_orders(), visible=visible)
@@ -63,7 +73,8 @@ class Distribution:
         if (plan := self._announced) is None:
             self._waiting.append(plan := node.gateway.newchannel())
         node.workerinput |= {briefing.KEY: schema.dump(told), briefing.PLAN: plan}
-        node.workerinput[briefing.EVENTS] = packing.open_channel(node)
+        node.workerinput[briefing.FAILURES] = failures = node.gateway.newchannel()
+        failures.setcallback(lambda data: self._report_failure(schema.load(Case, data)))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config) -> Scheduler | None:
@@ -77,4 +88,4 @@ class Distribution:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._scheduler and (data := getattr(report, reporting.CASE, None)):
-            self._scheduler.note(vars(report).get("node"), failed=data["outcome"] in RED)
+            self._scheduler.note(vars(report).get("node"), failed=data[-1]["outcome"] in RED)

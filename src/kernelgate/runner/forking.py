@@ -22,8 +22,10 @@ import psutil
 
 from kernelgate import driver, lifetime
 from kernelgate.machine import VISIBLE
-from kernelgate.runner import child
+from kernelgate.runner import child, exiting
 from kernelgate.runner.messages import Fork
+
+_TRIAL_EXIT_SECONDS = 10
 
 
 def serve(descriptor: int, lifeline: int, preload: Sequence[str]) -> NoReturn:
@@ -32,7 +34,7 @@ def serve(descriptor: int, lifeline: int, preload: Sequence[str]) -> NoReturn:
     listener = socket.socket(fileno=descriptor)
     for each in (descriptor, lifeline):
         os.set_inheritable(each, False)
-    if not all(map(_import, preload)) or _has_children() or _spoils_forks():
+    if not all(map(_import, preload)) or _has_children() or _spoils_forks() or _spoils_exits():
         _kill_descendants()
         os._exit(1)
     gc.freeze()  # Else each child's collector would walk these objects, and so copy their pages.
@@ -84,6 +86,21 @@ def _spoils_forks() -> bool:
         return 0
 
     return bool(os.waitpid(_fork(try_again), 0)[1])
+
+
+def _spoils_exits() -> bool:
+    """Whether a fork cannot exit, because a library waits for a thread that the fork lacks."""
+    os.waitpid(_fork(lambda: 0), 0)  # Well-behaved libraries end their threads at a fork.
+    if psutil.Process().num_threads() == 1:
+        return False
+
+    def try_exit() -> int:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        signal.alarm(_TRIAL_EXIT_SECONDS)
+        exiting.protect_shared_files()
+        exiting.exit_interpreter()
+
+    return bool(os.waitpid(_fork(try_exit), 0)[1])
 
 
 def _fork(main: Callable[[], int]) -> int:

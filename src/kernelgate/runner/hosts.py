@@ -11,7 +11,8 @@ import pytest
 from kernelgate import machine
 from kernelgate.errors import MachineError
 from kernelgate.provenance import installed_packages
-from kernelgate.records import Run
+from kernelgate.records import Case, Run
+from kernelgate.records.scrub import scrub
 from kernelgate.runner import options
 from kernelgate.runner.briefing import Briefing, Elsewhere
 from kernelgate.sanitizer import launch
@@ -31,6 +32,11 @@ def describe(node: Any, run: Run, root: Path) -> Elsewhere | None:
         there = next((str(root.relative_to(each.parent)) for each in copied), None)
     packages = {name: run.packages[name] for name in _DECISIVE if name in run.packages}
     return Elsewhere(there, run.gpu, packages)
+
+
+def masked(case: Case, told: Briefing, root: str) -> Case:
+    """Mask a message on the worker's host, whose name and paths the controller does not know."""
+    return replace(case, message=scrub(case.message, Path(root))) if told.elsewhere else case
 
 
 def settle_in(config: pytest.Config, told: Briefing) -> Briefing:

@@ -41,6 +41,8 @@ class Planned:
     timed: bool = False
     #: Its group only saves a compile.
     for_kernel: bool = False
+    #: What the item must look like when it is built on demand. None if it must not be.
+    signature: int | None = None
 
 
 # From the supervisor.
@@ -66,11 +68,15 @@ class Collect:
     planned: bool = False
     #: Leave each module until `Load` names it.
     lazily: bool = False
+    #: Leave each item until `Load` names it.
+    on_demand: bool = False
 
 
 @dataclass(frozen=True)
 class Load:
-    module: str
+    """Collect whatever was put off of this case: its module, or its item."""
+
+    nodeid: str
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,9 @@ class RunCase:
 @dataclass(frozen=True)
 class Stop:
     """Tear the fixtures down and exit."""
+
+    #: Run the exit handlers too, as plain pytest would.
+    fully: bool = False
 
 
 # From the child.
@@ -120,7 +129,8 @@ class Uncollected:
 
 @dataclass(frozen=True)
 class Collected:
-    ids: tuple[str, ...]
+    #: With each item's signature, where items are built on demand.
+    ids: Mapping[str, int | None]
     cases: tuple[Planned, ...] = ()
     deselected: tuple[Planned, ...] = ()
 
@@ -145,6 +155,25 @@ class Found:
     """The outcome of one stage of the case."""
 
     case: Case
+
+
+@dataclass(frozen=True)
+class FoundSubtest:
+    """The outcome of a subtest, with its description for an id."""
+
+    case: Case
+
+
+@dataclass(frozen=True)
+class SettingUp:
+    """A try at the case begins. A plugin such as pytest-rerunfailures may make several."""
+
+
+@dataclass(frozen=True)
+class SessionFailed:
+    """Something other than a case's outcome would make plain pytest exit with an error."""
+
+    cause: str
 
 
 @dataclass(frozen=True)

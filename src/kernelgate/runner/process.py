@@ -3,22 +3,21 @@
 import contextlib
 import os
 import re
-import select
-import signal
 import stat
 import tempfile
 import time
-from collections import deque
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import takewhile
 from multiprocessing import Pipe
 from multiprocessing.reduction import recv_handle
 
-from kernelgate.outcomes import Outcome
+from kernelgate.outcomes import Outcome, Phase
 from kernelgate.records import Case
 from kernelgate.runner import memory, messages
 from kernelgate.runner.child import DUMP_STACK
 from kernelgate.runner.deadlines import Clock
+from kernelgate.runner.diagnosis import signal_name
 from kernelgate.runner.nursery import Nursery
 
 _EXIT_GRACE = 5.0
@@ -44,9 +43,9 @@ class Child:
             self._keeper = nursery.fork(
                 theirs.fileno(), self._stacks.fileno(), variables, opens_gpu
             )
-        self._readable = select.poll()  # A connection's own `poll` costs as much as a short case.
-        self._readable.register(self._channel, select.POLLIN)
-        self._unread: deque[object] = deque()
+        self._exiting = False
+        #: The first reason that it gave why plain pytest would exit with an error.
+        self.failure: str | None = None
         self.alive = True
 
     def send(self, message: object) -> None:
@@ -56,12 +55,15 @@ class Child:
     def receive(self, clock: Clock) -> object:
         """The next message. Raises Died."""
         try:
-            while self._unread or self._wait(clock):
-                match message := self._unread.popleft():
+            while (left := clock.remaining()) > 0 and self._channel.poll(left):
+                match message := self._channel.recv():
                     case messages.Entered(phase):
                         clock.enter(phase)
                     case messages.Capturing():
+                        self._close_stderr()
                         self._stderr = recv_handle(self._channel)
+                    case messages.SessionFailed(cause):
+                        self.failure = self.failure or cause
                     case _:
                         return message
         except (EOFError, OSError):
@@ -76,18 +78,25 @@ class Child:
             self._keeper.reap(grace)
             self._release()
 
-    def _wait(self, clock: Clock) -> bool:
-        """False if the deadline came before any message."""
-        if (left := clock.remaining()) > 0 and self._readable.poll(1000 * left):
-            self._unread += self._channel.recv()
-        return bool(self._unread)
+    def exit(self, deadlines: Mapping[str, float]) -> Case | None:
+        """Let it end as plain pytest would. The result is its crash or hang, if it had one."""
+        self._exiting = True
+        self.send(messages.Stop(fully=True))
+        clock = Clock(deadlines, Phase.IMPORT)  # Unloading gets as long as loading.
+        try:
+            while True:
+                self.receive(clock)
+        except Died as death:
+            return None if death.case.exit_code == 0 else replace(death.case, phase=None)
 
     def _crash(self, clock: Clock) -> Case:
         code = self._keeper.reap(_EXIT_GRACE)
-        name = _signal_name(-code) if code and code < 0 else None
+        name = signal_name(-code) if code and code < 0 else None
         how = f"was killed by {name}" if name else f"exited with code {code}"
         how = "stopped answering" if code is None else how
-        message = f"the process {how} in the {clock.phase} phase{self._last_words()}"
+        when = "after its last case" if self._exiting else f"in the {clock.phase} phase"
+        cause = f": {self.failure}" if self.failure else ""
+        message = f"the process {how} {when}{cause}{self._last_words()}"
         self._release()
         exit_code = None if name else code
         return Case(
@@ -101,7 +110,8 @@ class Child:
         while not os.fstat(self._stacks.fileno()).st_size and time.monotonic() < give_up:
             time.sleep(0.01)
         self._keeper.reap(0.02)
-        message = f"no end to the {clock.phase} phase within {clock.deadline:g} s"
+        what = "exit after the last case" if self._exiting else f"end to the {clock.phase} phase"
+        message = f"no {what} within {clock.deadline:g} s"
         case = Case("", Outcome.HANG, phase=clock.phase, message=message + self._last_words())
         self._release()
         return case
@@ -123,8 +133,12 @@ class Child:
         self.alive = False
         self._channel.close()
         self._stacks.close()
+        self._close_stderr()
+
+    def _close_stderr(self) -> None:
         if self._stderr is not None:
             os.close(self._stderr)
+            self._stderr = None
 
 
 def _read(descriptor: int, start: int, size: int) -> str:
@@ -132,7 +146,3 @@ def _read(descriptor: int, start: int, size: int) -> str:
         return os.pread(descriptor, size, start).decode(errors="replace")
     except OSError:  # With -s, stderr can be a file that is open for writing only.
         return ""
-
-
-def _signal_name(number: int) -> str:
-    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"

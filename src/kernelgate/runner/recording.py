@@ -1,20 +1,22 @@
 """The record of one run, which may be a shard or finish an earlier one."""
 
 import argparse
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from kernelgate import health
-from kernelgate.errors import InputError
+from kernelgate.errors import InputError, MachineError
 from kernelgate.known_issues import KnownIssue
 from kernelgate.outcomes import Outcome
 from kernelgate.records import Case, Record, RecordWriter, Run, resume
 from kernelgate.records.plan import PlanLine
 from kernelgate.records.shards import own_part
 from kernelgate.runner import options
+from kernelgate.runner.masking import Masker
 from kernelgate.runner.messages import Planned
 from kernelgate.runner.source_digest import source_digest
 from kernelgate.runner.splitting import split
@@ -40,46 +42,61 @@ class Recording:
             resume.check_run(self._path, self._earlier.run, run)
         self._writer = None if self._earlier else RecordWriter(self._path, run)
         self._kept: Sequence[Case] = ()
+        self.masker = Masker(config.invocation_params.dir)
+        #: A write has failed, and the run is ending with that error.
+        self.broken = False
 
     @property
     def record(self) -> Record:
         """What has been written so far, without the cases of other shards."""
         return own_part(self._writer.record) if self._writer else Record(self._run, {})
 
-    def plan(self, scopes: Iterable[str], cases: Mapping[str, Planned]) -> tuple[Planned, ...]:
+    def plan(self, scopes: Iterable[str], planned: Iterable[Planned]) -> tuple[Planned, ...]:
         """List all, by their ids in the record, and give the cases that are this run's to do."""
+        scopes = [self.masker.id(scope) for scope in scopes]
+        cases = {self.masker.id(case.nodeid): case for case in planned}
         ids = tuple(dict.fromkeys([*scopes, *cases]))
-        mutants = {id: case.mutant for id, case in cases.items() if case.mutant}
+        mutants = {id: self.masker.mutant(case.mutant) for id, case in cases.items() if case.mutant}
         plan = PlanLine(ids, mutants)
         if self._run.shard:
             shards = split(cases, self._run.shard.count)
             plan = replace(plan, shards=tuple(shards.get(id, 0) for id in ids))
-        if self._writer:
-            self._writer.plan(plan)
-        elif earlier := self._earlier:
-            try:
+        with self._writing():
+            if self._writer:
+                self._writer.plan(plan)
+            elif earlier := self._earlier:
                 resume.check_plan(self._path, earlier, plan.not_run())
                 kept = resume.answered(earlier)
                 self._writer = RecordWriter.continuing(self._path, earlier.run, plan, kept)
-            except InputError as error:
-                raise pytest.UsageError(f"kernelgate: {error}") from None
-            self._kept = kept
+                self._kept = kept
         left = {id for id, case in self.record.results.items() if case.outcome is Outcome.NOT_RUN}
         return tuple(case for id, case in cases.items() if id in left)
 
     def add(self, case: Case) -> None:
-        """The first result of a case stands."""
-        if self._writer:
-            planned = self._writer.record.results.get(case.id)
-            if planned is None or planned.outcome is Outcome.NOT_RUN:
-                shard = planned.shard if planned else None
-                self._writer.add(case if case.shard == shard else replace(case, shard=shard))
+        """The first result of a case stands. A subtest is in the shard of its test."""
+        if not self._writer or self.broken:
+            return
+        case, results = self.masker.case(case), self._writer.record.results
+        if case.id not in results or results[case.id].outcome is Outcome.NOT_RUN:
+            planned = results.get(case.subtest_of or case.id)
+            with self._writing():
+                self._writer.add(replace(case, shard=planned.shard if planned else None))
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """pytest ends a run with a single line only for a UsageError."""
+        try:
+            yield
+        except (InputError, MachineError) as error:
+            self.broken = True
+            raise pytest.UsageError(f"kernelgate: {error}") from None
 
     def exit_code(self, code: int, issues: Sequence[KnownIssue]) -> int:
         """pytest's, as it would be had it seen the results that were kept."""
         if not self._kept or code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             return code
-        failed = any(health.fails(case, issues, self._run.toolchain) for case in self._kept)
+        tests = (case for case in self._kept if not case.subtest_of)
+        failed = any(health.fails(case, issues, self._run.toolchain) for case in tests)
         return pytest.ExitCode.TESTS_FAILED if failed else pytest.ExitCode.OK
 
     def remarks(self) -> list[str]:
@@ -91,5 +108,6 @@ class Recording:
         return remarks
 
     def close(self) -> None:
-        if self._writer:
-            self._writer.close()
+        if self._writer and not self.broken:
+            with self._writing():
+                self._writer.close()

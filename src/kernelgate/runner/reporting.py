@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Literal
 
 import pytest
+from _pytest.junitxml import LogXML
 
 from kernelgate import health, schema
 from kernelgate.known_issues import KnownIssue, explain
@@ -14,8 +15,10 @@ from kernelgate.outcomes import RED, Outcome
 from kernelgate.records import Case, Identity
 from kernelgate.runner.attempt import Attempt
 from kernelgate.runner.messages import Uncollected, Warned
+from kernelgate.runner.subtests import is_subtest
 
-#: Attributes of a report, which xdist carries to the controller.
+#: Attributes of a report, which xdist carries to the controller. The first lists the results of
+#: a test's subtests and then its own, which is written last so that it marks the test as done.
 CASE, STATUS = "kernelgate_case", "kernelgate_status"
 
 Stage = Literal["setup", "call", "teardown"]
@@ -49,7 +52,7 @@ def case_reports(
     judged = not (case.mutant or explain(issues, case, toolchain))
     if judged and any(report.failed for report in reports) != (case.outcome in RED):
         case = replace(case, xfail=True)
-    setattr(reports[0], CASE, schema.dump(case))
+    setattr(reports[0], CASE, [schema.dump(each) for each in (*attempt.subtests, case)])
     return reports
 
 
@@ -61,9 +64,10 @@ def _with_failure(
     excused = any(hasattr(report, "wasxfail") and report.skipped for report in reports)
     ended = any(report.when == "teardown" for report in reports)
     if failed and case.outcome is not Outcome.FLAKY:
-        if failed[0].when == "call":
-            _name(failed[0], case)
-        return reports
+        own = [report for report in failed if not is_subtest(report)]
+        if own and own[0].when == "call":
+            _name(own[0], case)
+        return reports if ended or own else [*reports, _failure(item, case, case.message)]
     if excused and ended and case.outcome is not Outcome.FLAKY:
         return reports
     text = "\n\n".join([case.message, *(report.longreprtext for report in failed[:1])])
@@ -105,6 +109,17 @@ def collect_report(
     if case.outcome in RED and not explain(issues, case, toolchain):
         return pytest.CollectReport(case.id, "failed", f"{case.outcome}: {scope.text}", [])
     return pytest.CollectReport(case.id, "skipped", (case.id, 1, case.message), [])
+
+
+def show_session_failure(config: pytest.Config, case: Case) -> None:
+    """Count it as an error in the terminal and in JUnit. It is no test, so no hook is called."""
+    location, text = (case.id, None, case.id), f"{case.outcome}: {case.message}"
+    report = pytest.TestReport(case.id, location, {}, "failed", text, "teardown")
+    for plugin in config.pluginmanager.get_plugins():
+        if isinstance(plugin, pytest.TerminalReporter):
+            plugin.stats.setdefault("error", []).append(report)
+        elif isinstance(plugin, LogXML):
+            plugin.pytest_runtest_logreport(report)
 
 
 def replay_warnings(config: pytest.Config, warned: Iterable[Warned], when: str) -> None:

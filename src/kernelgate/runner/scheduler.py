@@ -11,8 +11,6 @@ from typing import Any
 
 from kernelgate.runner.messages import Planned
 
-#: Seconds of quick cases that a worker is sent in advance, and the most cases.
-_AHEAD, _MOST = 0.1, 64
 #: A kernel's cases may be parted after so many failures in a row: each needs a new process anyway.
 _FAILING = 2
 
@@ -25,7 +23,6 @@ class _Lane:
     own: deque[int] = field(default_factory=deque)
     last: int | None = None
     signals: int = 0
-    window: int = 2
 
     @property
     def busy(self) -> bool:
@@ -88,9 +85,7 @@ class Scheduler:
 
     def mark_test_complete(self, node: Any, item_index: int, duration: float = 0) -> None:
         lane = self._lanes[node]
-        if lane.sent.popleft() is not None:
-            quick = int(_AHEAD / (duration + 1e-4)) if not self._cases[item_index].group else 0
-            lane.window = max(2, min(quick, 2 * lane.window, _MOST))
+        lane.sent.popleft()
         self._feed(node, lane)
 
     def mark_test_pending(self, item: str) -> None:
@@ -118,14 +113,13 @@ class Scheduler:
         if not self._started or node not in self._ready or node.shutting_down:
             return
         batch = []
-        wanted = lane.window if len(lane.sent) <= lane.window // 2 else 0
-        while len(lane.sent) < wanted:
-            if not lane.own and len(lane.sent) < 2 and (self._look_ahead or not lane.busy):
+        while len(lane.sent) < 2:
+            if not lane.own and (self._look_ahead or not lane.busy):
                 lane.own += self._queue.popleft() if self._queue else self._take_half()
             if lane.own:
                 lane.last, lane.signals = lane.own.popleft(), 0
                 lane.sent.append(lane.last)
-            elif lane.last is not None and len(lane.sent) < 2 and lane.signals < 2:
+            elif lane.last is not None and lane.signals < 2:
                 lane.signals += 1
                 lane.sent.append(None)
             else:

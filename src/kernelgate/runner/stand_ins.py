@@ -1,18 +1,17 @@
 """Shows pytest and xdist a stand-in for each case, while a child runs the real one."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pytest
 
 from kernelgate.known_issues import explain, read_known_issues
 from kernelgate.outcomes import RED
 from kernelgate.records import Case
-from kernelgate.records.scrub import scrub
-from kernelgate.runner import reporting
+from kernelgate.runner import hosts, reporting
 from kernelgate.runner.briefing import Briefing
 from kernelgate.runner.messages import Planned
 from kernelgate.runner.supervisor import Supervisor
@@ -76,20 +75,32 @@ class StandIns:
         hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         following = nextitem.planned if nextitem and nextitem is not item else None
         attempt = self._supervisor.run(item.planned, following, self._is_known)
-        if attempt.case.outcome in RED:
-            rerun = f"{self._briefing.rerun} {shlex.quote(item.planned.nodeid)}"
-            attempt.case = replace(attempt.case, rerun=rerun)
-        if self._briefing.elsewhere:  # The controller knows neither this host's name nor its paths.
-            message = scrub(attempt.case.message, Path(self._supervisor.root))
-            attempt.case = replace(attempt.case, message=message)
+        attempt.case = self._for_record(attempt.case, item)
+        attempt.subtests = [self._for_record(subtest, item) for subtest in attempt.subtests]
         reporting.replay_warnings(item.config, attempt.warnings, "runtest")
         for report in reporting.case_reports(item, attempt, self._briefing.toolchain, self._issues):
             hook.pytest_runtest_logreport(report=report)
         hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
 
+    def _for_record(self, case: Case, item: StandIn) -> Case:
+        if case.outcome in RED:
+            case = replace(case, rerun=f"{self._briefing.rerun} {shlex.quote(item.planned.nodeid)}")
+        return hosts.masked(case, self._briefing, self._supervisor.root)
+
     def _is_known(self, case: Case) -> bool:
         return explain(self._issues, case, self._briefing.toolchain) is not None
 
-    def pytest_sessionfinish(self, exitstatus: int) -> None:
-        self._supervisor.close(gently=exitstatus != pytest.ExitCode.INTERRUPTED)
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, Any]:
+        """The child ends before the user's closing hooks run here, which may end this process."""
+        try:
+            result = yield
+        except session.Failed:  # As with -x.
+            self._supervisor.finish()
+            raise
+        self._supervisor.finish()
+        return result
+
+    def pytest_sessionfinish(self) -> None:
+        self._supervisor.close()

@@ -10,7 +10,7 @@ import pytest
 from kernelgate.machine import VISIBLE, Target
 from kernelgate.outcomes import RED, Outcome, Phase
 from kernelgate.records import INSTALL, ROOT, Case
-from kernelgate.records.model import enclosing
+from kernelgate.records.model import SESSION, enclosing
 from kernelgate.runner import memory, messages
 from kernelgate.runner.attempt import Attempt, flaky, settle
 from kernelgate.runner.deadlines import Clock
@@ -20,14 +20,19 @@ from kernelgate.runner.process import Child, Died
 from kernelgate.runner.room import Room
 from kernelgate.toolchains import TOOLCHAINS
 
+#: After these, how a process exits says nothing about how a healthy one would.
+_SPOIL_THE_PROCESS = frozenset({Outcome.FAULT, Outcome.HANG, Outcome.CRASH, Outcome.MACHINE_ERROR})
+
 
 @dataclass
 class Collection:
     """What the latest child collected."""
 
-    ids: set[str] = field(default_factory=set)
-    #: The modules that it has been asked for, if it imports each on request.
-    loaded: set[str] | None = None
+    #: With each item's signature, if items are built on demand.
+    ids: dict[str, int | None] = field(default_factory=dict)
+    #: Modules or items were put off until they are asked for.
+    partial: bool = False
+    on_demand: bool = False
     #: Only where the plan is asked for.
     cases: dict[str, Planned] = field(default_factory=dict)
     deselected: tuple[Planned, ...] = ()
@@ -60,6 +65,14 @@ class Supervisor:
         self._target = target
         self._planned = self._replacing = False
         self._kills = 0
+        #: Until the suite turns out to need all of its items collected together.
+        self._on_demand = True
+        #: The current child has run a case that did not fail, so its exit is worth checking.
+        self._has_run = False
+        self._exit_checked = self._session_failed = False
+        self._last: Planned | None = None
+        #: Gets the first failure of a child's pytest session, as the case SESSION.
+        self.report_failure: Callable[[Case], None] = lambda case: None
         self._collection: Collection | None = None
         #: Scopes that were fatal twice in a row.
         self.avoided: dict[str, Uncollected] = {}
@@ -85,7 +98,7 @@ class Supervisor:
     def take_over(self, trial: "Supervisor") -> None:
         """Go on from another's `load_conftests`, where a conftest may have failed once."""
         self._suspects = trial._suspects
-        trial.close(gently=False)
+        trial.close()
 
     def collect(self) -> Collection:
         self._start(self._default, collect=True)
@@ -96,7 +109,7 @@ class Supervisor:
     ) -> Attempt:
         """A red case is tried again in a fresh process, unless just that failure was expected."""
         target = Target.choose(planned.arch, self._gpu_arch) if planned.arch else self._default
-        self._planned = True
+        self._planned, self._last = True, planned
 
         def try_again(alone: bool) -> Attempt:
             if alone:
@@ -119,6 +132,11 @@ class Supervisor:
             mutant=planned.mutant,
             provoked=planned.provoked,
         )
+        attempt.subtests = [
+            replace(subtest, target=attempt.case.target, provoked=planned.provoked)
+            for subtest in attempt.subtests
+            if not planned.mutant  # A planted fault is judged as a whole.
+        ]
         return attempt
 
     def rest(self, *, gently: bool = True) -> None:
@@ -126,9 +144,17 @@ class Supervisor:
         self._drop_spare()
         self._dismiss(gently=gently)
 
-    def close(self, *, gently: bool) -> None:
+    def finish(self) -> None:
+        """End the last child, and make sure that the exit of at least one has been checked."""
+        if not (self._exit_checked or self._child) and self._last:
+            self._start(self._target, collect=True, cases=[self._last])
+        if self._child and not (self._exit_checked or self._has_run):
+            self._check_exit(self._child)
+        self.rest()
+
+    def close(self) -> None:
         try:
-            self.rest(gently=gently)
+            self.rest(gently=False)
         finally:
             while self._nurseries:
                 self._nurseries.popitem()[1].close()
@@ -143,6 +169,10 @@ class Supervisor:
                 match self._child.receive(clock):
                     case messages.Found(case):
                         attempt.found(case)
+                    case messages.FoundSubtest(case):
+                        attempt.found_subtest(case)
+                    case messages.SettingUp():
+                        attempt.begin_try()
                     case messages.Attached(fields):
                         attached |= fields
                     case messages.Reported(data):
@@ -159,7 +189,10 @@ class Supervisor:
         except Died as death:
             attempt.found(death.case)
         attempt.case = replace(attempt.case, seconds=clock.seconds() if clock else {}, **attached)
-        failed = clock is not None and attempt.case.outcome in RED
+        attempt.note_retry()
+        failed = clock is not None and (attempt.case.outcome in RED or bool(attempt.retried))
+        if clock and self._child:
+            self._note_health(self._child, attempt.case, planned)
         self._replacing |= failed
         if self._replacing and self._quick and not self._spare and not self._invocation.launcher:
             self._spare = self._fork(target)
@@ -167,6 +200,28 @@ class Supervisor:
             attempt.case = memory.after_kills(attempt.case, self._kills)
             self._dismiss()
         return attempt
+
+    def _note_health(self, child: Child, case: Case, planned: Planned) -> None:
+        """After a case: report a failure of the session, and settle whether to check the exit."""
+        planted = planned.mutant is not None and case.outcome in RED
+        if child.failure and not planted and case.outcome is not Outcome.MACHINE_ERROR:
+            self._fail_session(Case(SESSION, Outcome.ERROR, message=child.failure))
+        if planted or case.outcome in _SPOIL_THE_PROCESS:
+            self._has_run = False
+        elif case.outcome not in RED:
+            self._has_run = True
+
+    def _check_exit(self, child: Child) -> None:
+        self._exit_checked = True
+        if death := child.exit(self._deadlines):
+            self._fail_session(replace(death, id=SESSION))
+        elif child.failure and self._has_run:  # A hook may well object to a session with no case.
+            self._fail_session(Case(SESSION, Outcome.ERROR, message=child.failure))
+
+    def _fail_session(self, case: Case) -> None:
+        if not self._session_failed:
+            self._session_failed = self._exit_checked = True
+            self.report_failure(case)
 
     @property
     def _quick(self) -> bool:
@@ -179,8 +234,7 @@ class Supervisor:
         """Get a child to start the case. A death before that is not the case's doing."""
         request = messages.RunCase(planned.nodeid, following.nodeid if following else None)
         for last_chance in (False, True):
-            modules = [each.nodeid.partition("::")[0] for each in (planned, following) if each]
-            self._start(target, collect=True, modules=modules)
+            self._start(target, collect=True, cases=list(filter(None, (planned, following))))
             if not (self._child and self._collection and planned.nodeid in self._collection.ids):
                 attempt.found(self._why_missing(planned.nodeid))
                 return None
@@ -203,15 +257,18 @@ class Supervisor:
 
     def _dismiss(self, *, gently: bool = True) -> None:
         child, self._child, self._collection = self._child, None, None
-        if child:
+        if child and child.alive and gently and self._has_run and not self._session_failed:
+            self._check_exit(child)
+        elif child:
             child.stop(self._deadlines[Phase.LAUNCH] if gently else 0)
+        self._has_run = False
 
     def _drop_spare(self) -> None:
         spare, self._spare = self._spare, None
         if spare:
             spare.stop(0)
 
-    def _start(self, target: Target, *, collect: bool, modules: Sequence[str] = ()) -> None:
+    def _start(self, target: Target, *, collect: bool, cases: Sequence[Planned] = ()) -> None:
         """Have a child for `target`, stepping around the scopes that kill it."""
         if self._child and not (self._child.alive and target == self._target):
             self._dismiss()
@@ -223,13 +280,20 @@ class Supervisor:
                     self._boot(target)
                 if collect and not self._collection:
                     self._collect()
-                for module in modules:
-                    self._load(module)
-                if modules:
+                for case in cases:
+                    self._load(case.nodeid)
+                if cases and not self._is_as_planned(cases[0]):
+                    self._on_demand = False
+                    self._dismiss()
+                    continue
+                if cases:
                     self._suspects.clear()
                 return
             except _Fatal as fatal:
                 self._dismiss(gently=False)
+                if self._builds_on_demand and fatal.scope.case.id == ROOT:
+                    self._on_demand = False  # A hook may have failed for want of the other items.
+                    continue
                 scope = fatal.scope.case.id
                 if scope in self.avoided:  # Some hook runs its code all the same.
                     self.avoided[ROOT] = replace(
@@ -239,6 +303,19 @@ class Supervisor:
                     self.avoided[scope] = fatal.scope
                 else:
                     self._suspects[scope] = fatal.scope
+
+    @property
+    def _builds_on_demand(self) -> bool:
+        return self._replacing and self._on_demand
+
+    def _is_as_planned(self, case: Planned) -> bool:
+        """False if the item that was built on demand is missing, or differs from the plan's."""
+        collection = self._collection
+        if not (collection and collection.on_demand):
+            return True
+        if case.nodeid not in collection.ids:
+            return any(scope in collection.uncollected for scope in enclosing(case.nodeid))
+        return collection.ids[case.nodeid] == case.signature
 
     def _nursery(self, target: Target) -> Nursery:
         if target not in self._nurseries:
@@ -266,12 +343,17 @@ class Supervisor:
         assert self._child
         avoid = frozenset(self.avoided)
         request = messages.Collect(self._target, avoid, self.basetemp, self.workerinput)
-        self._child.send(replace(request, planned=self._planned, lazily=self._quick))
-        collection = Collection(loaded=set() if self._quick else None, uncollected={**self.avoided})
+        lazily, on_demand = self._quick, self._builds_on_demand
+        self._child.send(
+            replace(request, planned=self._planned, lazily=lazily, on_demand=on_demand)
+        )
+        collection = Collection(
+            partial=lazily or on_demand, on_demand=on_demand, uncollected={**self.avoided}
+        )
         collected = self._import(collection, self._deadlines[Phase.IMPORT])
         assert isinstance(collected, messages.Collected)
         collection.cases = {planned.nodeid: planned for planned in collected.cases}
-        collection.ids, collection.deselected = set(collected.ids), collected.deselected
+        collection.ids, collection.deselected = dict(collected.ids), collected.deselected
         self._collection = collection
         if self._quick:  # Its modules are yet to be tried.
             return
@@ -281,16 +363,15 @@ class Supervisor:
                 collection.uncollected.setdefault(scope, Uncollected(case, case.message))
         self._suspects.clear()
 
-    def _load(self, module: str) -> None:
+    def _load(self, nodeid: str) -> None:
         collection = self._collection
         assert self._child
         assert collection
-        if collection.loaded is not None and module not in collection.loaded:
-            self._child.send(messages.Load(module))
+        if collection.partial and nodeid not in collection.ids:
+            self._child.send(messages.Load(nodeid))
             collected = self._import(collection, self._deadlines[Phase.IMPORT])
             assert isinstance(collected, messages.Collected)
             collection.ids.update(collected.ids)
-            collection.loaded.add(module)
 
     def _import(self, collection: Collection, first_deadline: float) -> object:
         """Follow the child through its imports, each with its own deadline, to the next stop."""
@@ -305,6 +386,8 @@ class Supervisor:
             match message:
                 case messages.Importing(scope):
                     clock = Clock(self._deadlines, Phase.IMPORT)
+                case messages.Refused(text) if self._builds_on_demand:
+                    raise _Fatal(Uncollected(Case(ROOT, Outcome.ERROR), text))
                 case messages.Refused(text):
                     raise pytest.UsageError(text)
                 case Uncollected(fatal=True):

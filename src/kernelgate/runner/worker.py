@@ -10,7 +10,7 @@ from kernelgate import lifetime, machine, schema
 from kernelgate.errors import MachineError
 from kernelgate.outcomes import Outcome
 from kernelgate.records import ROOT, Case
-from kernelgate.runner import briefing, hosts, options, packing
+from kernelgate.runner import briefing, hosts, options
 from kernelgate.runner.briefing import Briefing, Plan
 from kernelgate.runner.messages import Uncollected
 from kernelgate.runner.room import Room
@@ -27,7 +27,7 @@ def join(config: pytest.Config) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     told = schema.load(Briefing, workerinput.pop(briefing.KEY))
     coming = workerinput.pop(briefing.PLAN)
-    packing.send_on(workerinput.pop(briefing.EVENTS), config)
+    failures = workerinput.pop(briefing.FAILURES)
     avoid = []
     try:
         told = hosts.settle_in(config, told)
@@ -35,7 +35,10 @@ def join(config: pytest.Config) -> None:
         avoid.append(Case(ROOT, Outcome.MACHINE_ERROR, message=str(error), scope=True))
     deadlines = options.deadlines(config.option)
     supervisor = Supervisor(told.invocation, os.environ, deadlines, told.target, told.gpu_arch)
-    config.add_cleanup(lambda: supervisor.close(gently=False))
+    config.add_cleanup(supervisor.close)
+    supervisor.report_failure = lambda case: failures.send(
+        schema.dump(hosts.masked(case, told, supervisor.root))
+    )
     supervisor.preload()
     supervisor.basetemp, supervisor.workerinput = config.option.basetemp, dict(workerinput)
     if told.gpus and os.environ.get(machine.VISIBLE) == told.visible:  # Else a conftest has chosen.
