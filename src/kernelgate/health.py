@@ -7,7 +7,7 @@ from dataclasses import replace
 from kernelgate.known_issues import KnownIssue, explain
 from kernelgate.outcomes import BUILT, EVIDENCE, RED, Outcome, Require
 from kernelgate.printable import printable
-from kernelgate.records import ROOT, Case, Identity, Record
+from kernelgate.records import ROOT, Case, Identity, Record, kernels
 from kernelgate.records.mutants import UNTRIED, Catch, judge
 from kernelgate.records.tally import tally
 
@@ -35,13 +35,18 @@ def untried(mutant: Case, issues: Sequence[KnownIssue], toolchain: Identity | No
     return mutant.outcome in UNTRIED - RED or explain(issues, as_twin, toolchain) is not None
 
 
-def shortfall(record: Record, require: Require) -> str | None:
+def shortfall(record: Record, require: Require, needs_kernel: bool) -> str | None:
     """Why a run without a single failure is still not green."""
+    toolchain = record.run.toolchain.name if record.run.toolchain else None
     outcomes = {case.outcome for case in record.cases}
     if not outcomes & EVIDENCE.keys():
         return "no case passed or compiled"
     if require is Require.RUN and not record.passed_on_gpu:
         return "a run on a GPU is required, and no case passed on one"
+    if toolchain and (copy := next(kernels.unpinned_imports(record, toolchain), None)):
+        return copy
+    if needs_kernel and (missing := kernels.missing_evidence(record, require, toolchain)):
+        return f"{missing}; for tests that have no kernels, pass --no-kernels"
     if any(judge(mutant, record) is Catch.MISSED for mutant in record.mutants):
         return "a planted fault was not caught"
     if any(mutant.outcome is Outcome.NOT_RUN for mutant in record.mutants):
@@ -49,11 +54,15 @@ def shortfall(record: Record, require: Require) -> str | None:
     return None
 
 
-def summary(record: Record, issues: Sequence[KnownIssue], require: Require) -> list[str]:
-    return [printable(line) for line in _lines(record, issues, require)]
+def summary(
+    record: Record, issues: Sequence[KnownIssue], require: Require, needs_kernel: bool
+) -> list[str]:
+    return [printable(line) for line in _lines(record, issues, require, needs_kernel)]
 
 
-def _lines(record: Record, issues: Sequence[KnownIssue], require: Require) -> Iterator[str]:
+def _lines(
+    record: Record, issues: Sequence[KnownIssue], require: Require, needs_kernel: bool
+) -> Iterator[str]:
     run = record.run
     failed = [case for case in unexplained(record, issues) if case.outcome is not Outcome.NOT_RUN]
     for case in failed[:SHOWN]:
@@ -69,7 +78,9 @@ def _lines(record: Record, issues: Sequence[KnownIssue], require: Require) -> It
             yield f"known issue fixed, it no longer reproduces: {issue.title}"
     if catches := Counter(judge(mutant, record) for mutant in record.mutants):
         yield "mutants (planted faults): " + "; ".join(f"{n} {c}" for c, n in catches.items())
-    if reason := shortfall(record, require):
+    yield from (kernels.describe_unhooked(*hook) for hook in sorted(kernels.unhooked(record)))
+    yield kernels.describe_kernels(record, require)
+    if reason := shortfall(record, require, needs_kernel):
         yield f"not green: {reason}"
     by_target = defaultdict(list)
     for case in record.cases:

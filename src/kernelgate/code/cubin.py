@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelgate.code import instructions
-from kernelgate.code.ledger import Unreadable
+from kernelgate.code.hooks import Unreadable
 from kernelgate.code.symbols import cpp_name
 from kernelgate.records.code import Code
 

@@ -1,140 +1,217 @@
-"""The kernels that the running case has built or launched."""
+"""The log of the kernels that the running case has compiled or launched."""
 
 import functools
+import os
+import sys
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from kernelgate import evidence
+from kernelgate.code import forwarding
+from kernelgate.code.hooks import Kernel
+from kernelgate.envs.manifest import read_manifest
 from kernelgate.records.code import Code
+from kernelgate.records.model import MAX_KERNELS, Usage
 
 T = TypeVar("T")
 
-#: A case's record holds no more kernels than this.
-MAX_KERNELS = 100
+
+@dataclass
+class Log:
+    #: Each kernel, with those of its facts that belong to the case.
+    kernels: dict[Kernel, tuple[Code, ...]] = field(default_factory=dict)
+    launched: set[Kernel] = field(default_factory=set)
+    #: By toolchain: what other processes saw, and what could not be seen.
+    further: dict[str, Usage] = field(default_factory=dict)
+
+    def merge(self, other: "Log") -> None:
+        self.kernels |= {k: facts for k, facts in other.kernels.items() if k not in self.kernels}
+        self.launched |= other.launched
+        for toolchain, usage in other.further.items():
+            self.further[toolchain] = self.further.get(toolchain, Usage()) | usage
+
+    def usage(self) -> dict[str, Usage]:
+        found = dict(self.further)
+        for kernel, facts in self.kernels.items():
+            own = Usage(_digests(kernel, facts), kernel in self.launched)
+            if kernel.loaded and not _was_compiled_here(kernel):
+                own = Usage(prebuilt=True)
+            found[kernel.toolchain] = found.get(kernel.toolchain, Usage()) | own
+        return found
 
 
-@dataclass(frozen=True, eq=False)
-class Build:
-    """The kernels that one compile gave."""
-
-    kernels: tuple[Code, ...]
-    #: It was made by the main thread, so its place among the others is the same on every run.
-    in_order: bool = True
-
-    @classmethod
-    def read(cls, reader: Callable[[], Iterable[Code]]) -> "Build":
-        """Whatever goes wrong is a fact of the build, and no failure of the case."""
-        in_order = threading.current_thread() is threading.main_thread()
-        try:
-            return cls(tuple(reader()), in_order)
-        except Exception as error:
-            # Other errors' messages may hold paths.
-            why = str(error) if isinstance(error, Unreadable) else f"got {type(error).__name__}"
-            return cls((Code("kernel", unread=why),), in_order)
-
-
-class Unreadable(Exception):
-    """Says why, in words that are fit for a record."""
-
-
-#: What the running case keeps of each build. None outside a case.
-_case: dict[Build, tuple[Code, ...]] | None = None
-_recordings: list[dict[Build, None]] = []
+#: None outside a case.
+_case: Log | None = None
+#: Exists only in a process that runs cases. Any other forwards what it sees.
+_inbox: forwarding.Inbox | None = None
+_recordings: list[Log] = []
 _lock = threading.RLock()
 
 
-def note(build: Build) -> None:
+def open_inbox() -> None:
+    """Make this the process that runs cases."""
+    global _inbox
+    if not _is_owner():
+        _inbox = forwarding.Inbox()
+
+
+def read_inbox() -> None:
+    for toolchain, usage in _inbox.take() if _inbox and _is_owner() else ():
+        add(Log(further={toolchain: usage}))
+
+
+def note(kernel: Kernel, *, launched: bool = False) -> None:
+    if not kernel.loaded:
+        _remember_compiled(kernel)
+    add(Log({kernel: kernel.facts}, {kernel} if launched else set()))
+
+
+def add(log: Log) -> None:
     with _lock:
         for recording in _recordings:
-            recording[build] = None
-        if _case is not None and build not in _case:
-            _case[build] = build.kernels
+            recording.merge(log)
+        if not _is_owner():
+            for toolchain, usage in log.usage().items():
+                forwarding.send(toolchain, usage)
+        elif _case and _is_news(log, _case):
+            _case.merge(log)
             _attach()
 
 
 def begin_case() -> None:
     global _case
-    _case = {}
+    open_inbox()
+    assert _inbox
+    read_inbox()
+    _inbox.next_case()
+    _case = Log()
 
 
 def end_case() -> None:
     global _case
     with _lock:
+        read_inbox()
         _case = None
 
 
-def inherit(builds: Iterable[Build]) -> None:
-    """Put first what was built for the case before it began, whichever case brought that about."""
-    global _case
+def inherit(log: Log) -> None:
+    """Add what was built for the case before it began, ahead of the case's own kernels."""
     with _lock:
-        if _case is not None and (first := {build: build.kernels for build in builds}):
-            _case = first | _case
+        if _case and _is_owner() and (log.kernels or log.further):
+            _case.kernels = log.kernels | _case.kernels
+            _case.merge(log)
             _attach()
+        else:
+            add(log)
 
 
 def own_kernels(*names: str) -> None:
     """Of all that the case has built so far, only the kernels of these names are its own."""
     with _lock:
         if _case:
-            for build, kernels in _case.items():
-                _case[build] = tuple(each for each in kernels if each.name in names or each.unread)
+            for kernel, facts in _case.kernels.items():
+                _case.kernels[kernel] = tuple(f for f in facts if f.name in names or f.unread)
             _attach()
 
 
 @contextmanager
-def recording() -> Iterator[dict[Build, None]]:
+def recording() -> Iterator[Log]:
     """Gathers what is noted meanwhile, in order."""
+    read_inbox()
     with _lock:
-        _recordings.append(builds := dict[Build, None]())
+        _recordings.append(log := Log())
     try:
-        yield builds
+        yield log
     finally:
         with _lock:
-            _recordings[:] = [each for each in _recordings if each is not builds]
+            read_inbox()
+            _recordings[:] = [each for each in _recordings if each is not log]
 
 
 def cache(function: Callable[..., T]) -> Callable[..., T]:
-    """`functools.cache`, where each call notes the builds of the first."""
+    """Like `functools.cache`, but every call notes the kernels that the first one built."""
 
     @functools.cache
-    def once(*args: Hashable, **kwargs: Hashable) -> tuple[T, Iterable[Build]]:
+    def once(*args: Hashable, **kwargs: Hashable) -> tuple[T, Log]:
         __tracebackhide__ = True
-        with recording() as builds:
-            return function(*args, **kwargs), builds
+        with recording() as log:
+            return function(*args, **kwargs), log
 
     def call(*args: Hashable, **kwargs: Hashable) -> T:
         __tracebackhide__ = True
-        result, builds = once(*args, **kwargs)
-        for build in builds:
-            _declare(build)
+        result, log = once(*args, **kwargs)
+        with _lock:
+            add(without_launches(log))
+            if _case and _is_owner() and log.kernels:
+                for kernel in log.kernels:
+                    facts = _case.kernels[kernel]
+                    _case.kernels[kernel] = tuple(replace(each, declared=True) for each in facts)
+                _attach()
         return result
 
     return call
 
 
-def _declare(build: Build) -> None:
-    with _lock:
-        note(build)
-        if _case is not None:
-            _case[build] = tuple(replace(each, declared=True) for each in _case[build])
-            _attach()
+def without_launches(log: Log) -> Log:
+    further = {name: replace(usage, launched=False) for name, usage in log.further.items()}
+    return Log(dict(log.kernels), set(), further)
+
+
+def _is_owner() -> bool:
+    return _inbox is not None and _inbox.pid == os.getpid()
+
+
+def _is_news(log: Log, case: Log) -> bool:
+    return bool(
+        log.further or log.kernels.keys() - case.kernels.keys() or log.launched - case.launched
+    )
+
+
+def _digests(kernel: Kernel, facts: tuple[Code, ...]) -> tuple[str, ...]:
+    return (
+        tuple(each.digest or kernel.digest for each in facts) if kernel.facts else (kernel.digest,)
+    )
+
+
+@functools.cache
+def _compiled_folder() -> Path | None:
+    """Holds an empty file for each kernel that this env has compiled. None outside our envs."""
+    if not read_manifest(Path(sys.prefix)):
+        return None
+    (folder := Path(sys.prefix, "compiled-kernels")).mkdir(exist_ok=True)
+    return folder
+
+
+@functools.cache
+def _remember_compiled(kernel: Kernel) -> None:
+    if folder := _compiled_folder():
+        for digest in _digests(kernel, kernel.facts):
+            (folder / digest).touch()
+
+
+def _was_compiled_here(kernel: Kernel) -> bool:
+    """A library's own disk cache may hold what the other side, or some older version, compiled."""
+    folder = _compiled_folder()
+    return not folder or all((folder / each).exists() for each in _digests(kernel, kernel.facts))
 
 
 def _attach() -> None:
-    ranked = [(_rank(code, build), code) for build, kept in (_case or {}).items() for code in kept]
-    kernels = [code for _, code in sorted(ranked, key=lambda pair: pair[0])]
-    if len(kernels) > MAX_KERNELS:
+    assert _case
+    ranked = [(_rank(each, k), each) for k, facts in _case.kernels.items() for each in facts]
+    facts = [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
+    if len(facts) > MAX_KERNELS:
         why = f"the case has over {MAX_KERNELS} kernels"
-        kernels[MAX_KERNELS:] = [Code("the rest", unread=why)]
-    evidence.attach(code=tuple(kernels))
+        facts[MAX_KERNELS:] = [Code("the rest", unread=why)]
+    evidence.attach(code=tuple(facts), toolchains=_case.usage() or None)
 
 
-def _rank(code: Code, build: Build) -> tuple[Any, ...]:
-    """Threads finish in any order, so their kernels are lined up by what an upgrade can lose."""
-    if build.in_order:
-        return (code.name,)
-    traits = (code.wide_mma, code.mma, code.async_copies + code.bulk_loads)
-    return (code.name, *map(bool, traits), code.local, code.digest or "")
+def _rank(facts: Code, kernel: Kernel) -> tuple[Any, ...]:
+    """Threads finish in any order, so their kernels are sorted by what an upgrade can lose."""
+    if kernel.in_order:
+        return (facts.name,)
+    traits = (facts.wide_mma, facts.mma, facts.async_copies + facts.bulk_loads)
+    return (facts.name, *map(bool, traits), facts.local, facts.digest or "")

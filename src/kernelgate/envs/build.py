@@ -42,6 +42,7 @@ from kernelgate.records.model import Origin
 __all__ = ["PACKAGE", "RUNNER_REQUIREMENTS", "Env", "provide"]
 
 PACKAGE = Path(__file__).parents[1]
+_STARTUP_FILE = "zzz_kernelgate.pth"
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,9 @@ def provide(
     lent = [sorted(info.name for info in Path(site).glob("*.dist-info")) for site in host.sites]
     source = spec.name and spec.name.source
     ingredients = (build.steps, replace(build.order, notes=()), version, libraries, source)
-    recipe = _digest(ingredients, companions, RUNNER_REQUIREMENTS, host, lent, PACKAGE)
+    recipe = _digest(
+        ingredients, companions, RUNNER_REQUIREMENTS, host, lent, PACKAGE, _STARTUP_FILE
+    )
     manifest = None
     if built and built.recipe == recipe and built.is_complete:
         manifest = build.refresh(built)
@@ -306,6 +309,7 @@ def _lay_out(env: Env, hidden: Sequence[str], host: Host) -> None:
     # Paths from a .pth file come after the env's own packages, so the pins win.
     (env.site / "zz-kernelgate-machine.pth").write_text("".join(f"{m}\n" for m in mirrors))
     (env.site / PACKAGE.name).symlink_to(PACKAGE)
+    (env.site / _STARTUP_FILE).symlink_to(PACKAGE / _STARTUP_FILE)
 
 
 def _is_project(origin: Origin) -> bool:

@@ -14,11 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from kernelgate import driver
-from kernelgate.code import ledger
-from kernelgate.code.cubin import read_library
+from kernelgate.code import hooks
 from kernelgate.errors import MachineError
 from kernelgate.machine import DEFAULT_ARCH
-from kernelgate.nvcc import cache, diagnostics
+from kernelgate.nvcc import binaries, cache, diagnostics, marker
 from kernelgate.nvcc.toolkit import Toolkit, current, host_compiler
 
 _FLAGS = (
@@ -38,6 +37,8 @@ class BuildError(Exception):
 @dataclass(frozen=True)
 class Library:
     path: Path
+    #: The toolchain whose headers it was built with.
+    toolchain: str = marker.NVCC
 
     @property
     def ptx(self) -> str:
@@ -47,12 +48,11 @@ class Library:
         """An `extern "C"` function, with a ctypes `result`. It takes tensors as their addresses."""
 
         def call(*args: Any) -> Any:
-            ledger.note(_build_of(self.path))
             function = getattr(_load(self.path), name)
             function.restype = result
             return function(*map(_for_c, args))
 
-        return call
+        return binaries.as_launcher(call, binaries.kernel_in(self.path, self.toolchain))
 
 
 def build_library(
@@ -81,8 +81,10 @@ def build_library(
     if not (entry / _LIBRARY).exists():
         error = diagnostics.first_error((entry / log).read_text(errors="replace"))
         raise BuildError(f"{error}\nThe whole log is {entry / log}")
-    ledger.note(_build_of(entry / _LIBRARY))
-    return Library(entry / _LIBRARY)
+    library = Library(entry / _LIBRARY, marker.toolchain_among(include))
+    if kernel := binaries.kernel_in(library.path, library.toolchain):
+        hooks.compiled(kernel)
+    return library
 
 
 def _compile(
@@ -116,11 +118,6 @@ def _compile(
             raise MachineError(f"nvcc was stopped by signal {-done.returncode}")
         elif not diagnostics.first_error(done.stdout):
             raise BuildError(f"nvcc exits with {done.returncode}: {done.stdout.strip()[-2000:]}")
-
-
-@functools.cache
-def _build_of(path: Path) -> ledger.Build:
-    return ledger.Build.read(lambda: read_library(path))
 
 
 @functools.cache

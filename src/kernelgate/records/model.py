@@ -24,6 +24,9 @@ SESSION = "(pytest session)"
 #: The target of a case that looks at what is installed, and is for no hardware.
 INSTALL = "install"
 
+#: A case's record holds no more kernels than this.
+MAX_KERNELS = 100
+
 #: For each module, its public names and their signatures. What has no signature has "".
 Surface = Mapping[str, Mapping[str, str]]
 
@@ -105,6 +108,31 @@ class Mutant:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """What one toolchain did in one case."""
+
+    #: The digests of the kernels that it compiled, or took from its own cache.
+    kernels: tuple[str, ...] = ()
+    #: At least one of those kernels was launched.
+    launched: bool = False
+    #: The case loaded a kernel from a file that this env did not compile. That is no evidence.
+    prebuilt: bool = False
+    #: The folder that the toolchain was imported from, if that is not the installed copy.
+    imported_from: str | None = None
+    #: The kinds of call that went unseen, because this version lacks the function to wrap.
+    unhooked: tuple[str, ...] = ()
+
+    def __or__(self, other: "Usage") -> "Usage":
+        return Usage(
+            tuple(dict.fromkeys(self.kernels + other.kernels))[:MAX_KERNELS],
+            self.launched or other.launched,
+            self.prebuilt or other.prebuilt,
+            self.imported_from or other.imported_from,
+            tuple(dict.fromkeys(self.unhooked + other.unhooked)),
+        )
+
+
+@dataclass(frozen=True)
 class Case:
     """The result of a case, or of a scope: a module or folder that could not be collected."""
 
@@ -124,6 +152,8 @@ class Case:
     #: For a failure, the command that runs this case alone.
     rerun: str | None = None
     surface: Surface | None = None
+    #: By the toolchain's name.
+    toolchains: Mapping[str, Usage] | None = None
     #: Of each kernel that the case built or launched.
     code: tuple[Code, ...] = ()
     timing: tuple[Timing, ...] = ()
@@ -135,6 +165,11 @@ class Case:
     xfail: bool = False
     #: For a subtest, the id of the test that it is a part of.
     subtest_of: str | None = None
+
+    @property
+    def fails_strict_xfail(self) -> bool:
+        """It passed, and pytest counts that as a failure."""
+        return self.xfail and self.outcome is Outcome.PASSED
 
     @property
     def headline(self) -> str:

@@ -35,7 +35,6 @@ from kernelgate.runner.options import CHILD_PLUGIN, TARGET
 from kernelgate.runner.planning import plan
 from kernelgate.sanitizer import plugin as sanitizer
 from kernelgate.timing import plugin as timing
-from kernelgate.toolchains import TOOLCHAINS
 
 #: Makes the child write its Python stack, even while the GIL is held.
 DUMP_STACK = signal.SIGRTMIN + 3
@@ -371,7 +370,6 @@ class _Cases:
         return True
 
     def _entered(self, phase: Any) -> None:
-        _watch_compiles()
         self._channel.send(messages.Entered(phase))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_runtest_setup")
@@ -392,14 +390,8 @@ class _Cases:
             self._in_call = False
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_setup(self) -> Wrapper:
-        _watch_compiles()
-        return (yield)
-
-    @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Wrapper:
         __tracebackhide__ = True
-        _watch_compiles()
         return (yield from _then_synchronize())
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -465,11 +457,6 @@ def _watch_expected_failure(item: pytest.Item) -> list[BaseException | None]:
 
         vars(item).update(addExpectedFailure=failed, addUnexpectedSuccess=passed)
     return results
-
-
-def _watch_compiles() -> None:
-    for toolchain in TOOLCHAINS.values():
-        toolchain.watch_compiles()
 
 
 def _then_synchronize() -> Wrapper:

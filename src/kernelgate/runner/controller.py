@@ -48,6 +48,7 @@ class Controller:
         except MachineError as error:  # There is no record to put it in yet.
             unusable = error
         self._require = Require(parsed.kernelgate_require)
+        self._needs_kernel: bool = parsed.kernelgate_require_kernel
         self._issues = read_known_issues()
         self._root = config.invocation_params.dir
         path = self._root / Path(parsed.kernelgate).expanduser()
@@ -205,7 +206,7 @@ class Controller:
         if terminal := session.config.pluginmanager.get_plugin("terminalreporter"):
             green = session.exitstatus == pytest.ExitCode.OK
             terminal.write_sep("=", "kernelgate", green=green, red=not green)
-            summary = health.summary(record, self._issues, self._require)
+            summary = health.summary(record, self._issues, self._require, self._needs_kernel)
             for line in (*self._recording.remarks(), *summary):
                 terminal.write_line(line)
         return result
@@ -218,7 +219,7 @@ class Controller:
         if code == codes.OK:
             if not {case.outcome for case in record.cases} - {Outcome.SKIPPED}:
                 return codes.NO_TESTS_COLLECTED
-            if health.shortfall(record, self._require) or self._ended_early():
+            if health.shortfall(record, self._require, self._needs_kernel) or self._ended_early():
                 return codes.TESTS_FAILED
         elif code == codes.NO_TESTS_COLLECTED and session.testsfailed:
             return codes.TESTS_FAILED

@@ -16,8 +16,8 @@ from kernelgate.outcomes import Outcome, Phase
 from kernelgate.phases import phase_of
 from kernelgate.records import Case
 from kernelgate.runner.memory import EXHAUSTED, after_death
-from kernelgate.toolchains import TOOLCHAINS
-from kernelgate.toolchains.adapter import is_instance
+from kernelgate.toolchains.patching import is_instance
+from kernelgate.toolchains.watching import HOOKS
 
 # As worded by the CUDA runtime, by torch and in the driver's error names.
 _MACHINE = re.compile(
@@ -97,7 +97,7 @@ def _outcome(error: BaseException, stage: str, phase: Phase | None) -> Outcome:
         return Outcome.FAULT
     if phase is Phase.IMPORT or isinstance(error, ImportError):
         return Outcome.IMPORT_ERROR
-    if phase is Phase.COMPILE or any(t.is_compile_error(error) for t in TOOLCHAINS.values()):
+    if phase is Phase.COMPILE or any(each.is_compile_error(error) for each in HOOKS):
         return Outcome.COMPILE_ERROR
     if isinstance(error, subprocess.TimeoutExpired) or "from pytest-timeout" in text:
         return Outcome.HANG

@@ -83,6 +83,11 @@ def add_options(parser: pytest.Parser) -> None:
         help="with `run`, a case must pass on a GPU; with `compile`, an unusable GPU is no error",
     )
     add(
+        "--kernelgate-require-kernel",
+        action="store_true",
+        help="a run in which the toolchain built or ran no kernel is not green",
+    )
+    add(
         "--kernelgate-seed",
         type=int,
         default=0,

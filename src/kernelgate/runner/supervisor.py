@@ -18,7 +18,7 @@ from kernelgate.runner.messages import Planned, Uncollected
 from kernelgate.runner.nursery import START_DEADLINE, Nursery
 from kernelgate.runner.process import Child, Died
 from kernelgate.runner.room import Room
-from kernelgate.toolchains import TOOLCHAINS
+from kernelgate.toolchains.watching import HOOKS
 
 #: After these, how a process exits says nothing about how a healthy one would.
 _SPOIL_THE_PROCESS = frozenset({Outcome.FAULT, Outcome.HANG, Outcome.CRASH, Outcome.MACHINE_ERROR})
@@ -320,8 +320,8 @@ class Supervisor:
     def _nursery(self, target: Target) -> Nursery:
         if target not in self._nurseries:
             environment = dict(self._environment)
-            for toolchain in TOOLCHAINS.values():
-                environment |= toolchain.target_environment(target)
+            for hooks in HOOKS:
+                environment |= hooks.target_environment(target)
             if not target.runs:
                 environment[VISIBLE] = ""  # Build as a machine without a GPU would.
             self._nurseries[target] = Nursery(self._invocation, environment)

@@ -3,18 +3,15 @@
 A launch cannot be replayed on its own there, since nothing says which memory it reads or changes.
 """
 
-import functools
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import torch
 
+from kernelgate.code import hooks
 from kernelgate.records.timing import Timing
 from kernelgate.timing.stopwatch import MOST, MOST_LAUNCHES, Stopwatch, measure, sample
-from kernelgate.toolchains import TOOLCHAINS
 
 WHOLE = "whole test"
 
@@ -42,6 +39,11 @@ class _Laps:
         finally:
             self._inside = False
 
+    @hooks.hookimpl(wrapper=True, trylast=True)
+    def kernel_launch(self) -> Generator[None, Any, Any]:
+        with self.lap():
+            return (yield)
+
 
 _running: list[_Laps] = []
 
@@ -66,31 +68,13 @@ def time_test(test: Callable[[], object], name: Callable[[int], str]) -> list[Ti
         del laps.stopwatches[laps.launches :]
         return min((len(each.microseconds) for each in laps.stopwatches), default=MOST)
 
-    with _watching(laps):
+    hooks.PLUGINS.register(laps)
+    _running.append(laps)
+    try:
         sample(once)
+    finally:
+        _running.clear()
+        hooks.PLUGINS.unregister(laps)
     if not laps.stopwatches:
         return [measure(test, WHOLE)]
     return [each.result(name(number)) for number, each in enumerate(laps.stopwatches)]
-
-
-@contextmanager
-def _watching(laps: _Laps) -> Iterator[None]:
-    with ExitStack() as stack:
-        for launcher in (each for toolchain in TOOLCHAINS.values() for each in toolchain.launchers):
-            module, _, path = launcher.partition(":")
-            class_name, method = path.split(".")
-            if owner := getattr(sys.modules.get(module), class_name, None):
-                timed = _timed(getattr(owner, method))
-                stack.enter_context(patch.object(owner, method, timed))
-        _running.append(laps)
-        stack.callback(_running.clear)
-        yield
-
-
-def _timed(method: Any) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def launch(self: object, /, *args: Any, **kwargs: Any) -> Any:
-        with timed_block():
-            return method(self, *args, **kwargs)
-
-    return launch

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from kernelgate import evidence, phases
+from kernelgate.code import ledger
 from kernelgate.errors import MachineError
 from kernelgate.machine import CPU
 from kernelgate.outcomes import Phase
@@ -78,6 +79,7 @@ class _OnGpu:
         if gpu := item.stash.get(GPU, None):
             gpu.keep = MOST_LAUNCHES
         result = yield
+        ledger.end_case()  # The test is called again, and may compile again.
         with self._lock.alone() if self._lock else contextlib.nullcontext():
             item.stash[_TIMINGS] = _measure(item)
         return result

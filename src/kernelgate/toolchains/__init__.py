@@ -1,10 +1,10 @@
-"""One adapter a toolchain holds all that differs between toolchains and their versions."""
+"""All that is specific to a toolchain, in one folder each. This file is the list of them."""
 
 from kernelgate.toolchains.adapter import PLAIN, Toolchain
-from kernelgate.toolchains.cutlass import Cutlass
-from kernelgate.toolchains.cutlass_dsl import CutlassDsl
-from kernelgate.toolchains.tilelang import TileLang
-from kernelgate.toolchains.triton import Triton
+from kernelgate.toolchains.cutlass.install import Cutlass
+from kernelgate.toolchains.cutlass_dsl.install import CutlassDsl
+from kernelgate.toolchains.tilelang.install import TileLang
+from kernelgate.toolchains.triton.install import Triton
 
 TOOLCHAINS: dict[str, Toolchain] = {
     each.name: each for each in [CutlassDsl(), TileLang(), Cutlass(), Triton()]

@@ -1,17 +1,14 @@
 """What the engine needs to know of a toolchain."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from packaging.version import Version
 
 from kernelgate.errors import InputError
-from kernelgate.machine import Target
 from kernelgate.records import Identity
-from kernelgate.records.code import Code
 
 #: The factor of an env that is installed as `pip install` would, without the pins of matrix/pins.
 PLAIN = "plain"
@@ -27,7 +24,7 @@ class Tools:
 
 
 class Toolchain(ABC):
-    """An adapter's module is imported everywhere, so it must not import the toolchain itself."""
+    """How a toolchain is installed. Its module must not import the toolchain at its top."""
 
     #: The start of its env names.
     name: str
@@ -41,12 +38,6 @@ class Toolchain(ABC):
     preload: tuple[str, ...] = ()
     #: Distributions, as patterns, that an env must never borrow from the machine.
     owns: tuple[str, ...]
-    #: The methods, as `module:Class.method`, through which some version launches a kernel.
-    launchers: tuple[str, ...] = ()
-    #: Named likewise: the functions that may return a compiled kernel, from a cache or not.
-    kernel_sources: tuple[str, ...] = ()
-    #: And the methods of a compiled kernel that show a case to have made or used it.
-    kernel_methods: tuple[str, ...] = ()
     #: Its wheel is installed without its dependencies.
     headers_only = False
     #: Other packages bring it along, so being installed does not make it the one under test.
@@ -57,6 +48,11 @@ class Toolchain(ABC):
     needs_nvcc = False
     #: The names, as patterns, of the files in which it leaves the code that it generates.
     generated: tuple[str, ...] = ()
+
+    @property
+    def published_as(self) -> tuple[str, ...]:
+        """Every distribution whose change is a change of this toolchain."""
+        return (self.distribution,)
 
     def accepts(self, factor: str) -> bool:
         return factor in self.factors
@@ -88,17 +84,6 @@ class Toolchain(ABC):
             for file in sorted(folder.rglob(pattern)):
                 yield file.name, file.read_text(errors="replace")
 
-    def is_kernel(self, value: object) -> bool:
-        """Whether what passes through those is a compiled kernel."""
-        return False
-
-    def read_code(self, kernel: Any, arguments: Sequence[Any]) -> Iterable[Code]:
-        """The facts of all that it launches on an NVIDIA GPU. May raise anything.
-
-        The `arguments` are those of its constructor, where that is among the `kernel_methods`.
-        """
-        return ()
-
     @abstractmethod
     def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
         """The arguments of each `pip install` that makes up the pin."""
@@ -117,20 +102,3 @@ class Toolchain(ABC):
     @abstractmethod
     def cache_environment(self, folder: Path) -> dict[str, str]:
         """Variables that move its caches into `folder`, which belongs to one exact build."""
-
-    @abstractmethod
-    def target_environment(self, target: Target) -> dict[str, str]:
-        """Variables to set before the import, for it to build for `target`."""
-
-    @abstractmethod
-    def watch_compiles(self) -> None:
-        """If it has been imported, make its compiles count as the compile phase."""
-
-    @abstractmethod
-    def is_compile_error(self, error: BaseException) -> bool:
-        """Whether an error that came out of no declared phase is a refusal to build."""
-
-
-def is_instance(value: object, *names: str) -> bool:
-    """By the name of the class, which need not be imported for it."""
-    return any(kind.__name__ in names for kind in value.__class__.__mro__)

@@ -1,19 +1,12 @@
-"""TileLang."""
+"""Installs TileLang."""
 
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from packaging.version import Version
 
-from kernelgate.machine import Target
-from kernelgate.outcomes import Phase
-from kernelgate.phases import phase
 from kernelgate.records import Identity
-from kernelgate.records.code import Code
-from kernelgate.toolchains import tilelang_code
-from kernelgate.toolchains.adapter import PLAIN, Toolchain, is_instance
+from kernelgate.toolchains.adapter import PLAIN, Toolchain
 
 
 class TileLang(Toolchain):
@@ -29,12 +22,6 @@ class TileLang(Toolchain):
     )
     preload = ("tilelang",)
     owns = ("tilelang", "apache-tvm-ffi")
-    launchers = ("tilelang.jit.kernel:JITKernel.__call__",)
-    kernel_sources = (
-        "tilelang.cache.kernel_cache:KernelCache.cached",
-        "tilelang.jit:JITImpl.__call__",
-    )
-    kernel_methods = (*launchers, "tilelang.jit.kernel:JITKernel.get_kernel_source")
     needs_nvcc = True
     generated = ("device_kernel.cu", "kernel.cu")
 
@@ -63,23 +50,3 @@ class TileLang(Toolchain):
             "TILELANG_TMP_DIR": str(folder / "tilelang" / "tmp"),
             "TVM_FFI_CACHE_DIR": str(folder / "tvm-ffi"),
         }
-
-    def target_environment(self, target: Target) -> dict[str, str]:
-        # The import asks torch for a GPU. Unless NVML answers, no later fork can use CUDA.
-        return {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
-
-    def watch_compiles(self) -> None:
-        # `tilelang.compile`, `tilelang.jit` and the autotuner all build through this constructor.
-        kernel = getattr(sys.modules.get("tilelang.jit.kernel"), "JITKernel", None)
-        if kernel and not hasattr(kernel.__init__, "__wrapped__"):
-            kernel.__init__ = phase(Phase.COMPILE)(kernel.__init__)
-
-    def is_compile_error(self, error: BaseException) -> bool:
-        """TileLang refuses with built-in types, so only the phase can tell."""
-        return False
-
-    def is_kernel(self, value: object) -> bool:
-        return is_instance(value, "JITKernel")
-
-    def read_code(self, kernel: Any, arguments: Sequence[Any]) -> Iterable[Code]:
-        return tilelang_code.read(kernel) if kernel.target.kind.name == "cuda" else ()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelgate.code.cubin import read_kernels
-from kernelgate.code.ledger import Unreadable
+from kernelgate.code.hooks import Unreadable
 from kernelgate.code.symbols import MAX_NAME
 from kernelgate.records.code import Code
 

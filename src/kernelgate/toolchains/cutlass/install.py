@@ -1,26 +1,23 @@
-"""NVIDIA's CUTLASS, the C++ headers."""
+"""Installs NVIDIA's CUTLASS, the C++ headers."""
 
 import importlib.util
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 from packaging.version import Version
 
-from kernelgate.code.cubin import read_library
 from kernelgate.errors import InputError
-from kernelgate.machine import Target
-from kernelgate.nvcc import cache, toolkit
+from kernelgate.nvcc import cache, marker, toolkit
 from kernelgate.records import Identity
-from kernelgate.records.code import Code
 from kernelgate.toolchains.adapter import Toolchain, Tools
 
 _PACKAGE = "cutlass_library"
 _INCLUDE = Path("source", "include")
 _VERSION_FILE = Path("cutlass", "version.h")
+#: They come before the headers that every CUTLASS kernel includes, and add the env's marker.
+_MARKING_HEADERS = Path(__file__).with_name("include")
 
 
 class Cutlass(Toolchain):
@@ -29,7 +26,6 @@ class Cutlass(Toolchain):
     factors = ("cudaX.Y",)
     suites = ("cutlass_epilogues",)
     owns = ("nvidia-cutlass*",)
-    kernel_sources = ("torch.utils.cpp_extension:load", "torch.utils.cpp_extension:load_inline")
     headers_only = True
     incidental = True
     needs_nvcc = True
@@ -74,10 +70,14 @@ class Cutlass(Toolchain):
         include = site / _PACKAGE / _INCLUDE
         cuda = str(pinned.libraries).removeprefix("cuda")
         defines = bridge(Version(pinned.version), Version(cuda))
-        flags = [f'-I"{include}"', *(f"-D{name}={value}" for name, value in defines.items())]
+        marked = marker.PinnedHeaders.of(pinned, include)
+        defines[marker.MACRO] = marked.marker
+        flags = [f'-I"{_MARKING_HEADERS}"', f'-I"{include}"']
+        flags += (f"-D{name}={value}" for name, value in defines.items())
         flags.append(os.environ.get("NVCC_PREPEND_FLAGS", ""))
         root = str(include.resolve().parent)
-        return {"NVCC_PREPEND_FLAGS": " ".join(flags), "CUTLASS_PATH": root, "CUTLASS_DIR": root}
+        paths = {"CUTLASS_PATH": root, "CUTLASS_DIR": root}
+        return {"NVCC_PREPEND_FLAGS": " ".join(flags), **paths, **marked.environment()}
 
     def cache_environment(self, folder: Path) -> dict[str, str]:
         return {"TORCH_EXTENSIONS_DIR": str(folder / "torch-extensions")}
@@ -94,23 +94,6 @@ class Cutlass(Toolchain):
         yield from super().generated_code(folder)
         for library in sorted(folder.glob("builds/*/*/*.so")):
             yield f"{library.parent.name.rpartition('-')[0]}.ptx", Library(library).ptx
-
-    def target_environment(self, target: Target) -> dict[str, str]:
-        return {}
-
-    def watch_compiles(self) -> None:
-        """There is nothing to import: `gpu.build` declares the phase."""
-
-    def is_kernel(self, value: object) -> bool:
-        return isinstance(value, ModuleType)
-
-    def read_code(self, kernel: Any, arguments: Sequence[Any]) -> Iterable[Code]:
-        return read_library(Path(kernel.__file__))
-
-    def is_compile_error(self, error: BaseException) -> bool:
-        return f"{type(error).__module__}.{type(error).__name__}" == (
-            "kernelgate.nvcc.library.BuildError"
-        )
 
 
 def headers() -> Path:

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from kernelgate.code.cubin import read_kernels
-from kernelgate.code.ledger import Unreadable
+from kernelgate.code.hooks import Unreadable
 from kernelgate.code.symbols import cpp_name
 from kernelgate.records.code import Code
 
 
 def read(kernel: Any) -> Iterator[Code]:
     backend = kernel.execution_backend
-    if backend == "cutedsl":  # It compiles at the first launch, through the CuTe DSL.
+    # The cutedsl backend compiles at the first launch, through the CuTe DSL.
+    if backend == "cutedsl" or kernel.target.kind.name != "cuda":
         return
     if not (found := read_kernels(_binary(kernel.adapter))):
         raise Unreadable(f"the {backend} backend left no plain cubin")

@@ -1,0 +1,2 @@
+#include <kernelgate_marker.h>
+#include_next <cutlass/cutlass.h>

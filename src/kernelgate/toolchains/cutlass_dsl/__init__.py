@@ -1,0 +1,1 @@
+"""NVIDIA's CuTe DSL."""

@@ -1,0 +1,38 @@
+"""Installs Triton."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.version import Version
+
+from kernelgate.records import Identity
+from kernelgate.toolchains.adapter import Toolchain
+
+
+class Triton(Toolchain):
+    name = "triton"
+    distribution = "triton"
+    suites = ("triton_basics",)
+    preload = ("triton",)
+    # Nightly and ROCm builds of torch bring the same module under other names.
+    owns = ("triton", "pytorch-triton", "pytorch-triton-rocm", "triton-rocm")
+    incidental = True
+    generated = ("*.ttgir", "*.ptx")
+
+    @property
+    def published_as(self) -> tuple[str, ...]:
+        return self.owns
+
+    def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
+        return [[f"{self.distribution}=={version}"]]
+
+    def pinned(self, version: Version, factors: Sequence[str]) -> Identity:
+        return Identity(self.name, version.base_version)  # All that the module says of itself.
+
+    def imported(self) -> Identity:
+        import triton
+
+        return Identity(self.name, Version(triton.__version__).base_version)
+
+    def cache_environment(self, folder: Path) -> dict[str, str]:
+        return {"TRITON_CACHE_DIR": str(folder / "triton")}
