@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from kernelgate.gate import kernels
 from kernelgate.gate.change import Change, Kind
 from kernelgate.gate.observation import Policy, Reading
 from kernelgate.gate.verdict import Comparison, compare
@@ -60,6 +61,7 @@ def judge_step(ends: Comparison, step: Comparison, kind: Kind | None = None) -> 
     missing = regressed - {ROOT} - {each.id for each in watched if each.candidate}
     lost = any(each.change is Change.LOST_EVIDENCE for each in watched)
     lost |= any(found.reading is Reading.UNCOMPARED for found in seen)
+    lost |= any(kernels.doubts(step.baseline, other, step.require, needed=False))
     return Finding.NO_ANSWER if failing or missing or lost or other.cut_off else Finding.GOOD
 
 

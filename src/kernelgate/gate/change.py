@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from kernelgate.outcomes import EVIDENCE, FAILURES, NO_ANSWER, SEVERE, Outcome
+from kernelgate.outcomes import EVIDENCE, FAILURES, LOUD, NO_ANSWER, SEVERE, Outcome
 
 
 class Change(StrEnum):
@@ -20,23 +20,22 @@ class Kind(StrEnum):
 
     CODE = "code"
     SPEED = "slower"
+    KERNEL = "no-kernel"
 
 
 #: The changes that keep the verdict from being UPGRADE.
 BLOCKING = frozenset({Change.REGRESSION, Change.LOST_EVIDENCE})
 
 
-def classify(baseline: Outcome | None, candidate: Outcome | None, waived: bool = False) -> Change:
+def classify(baseline: Outcome | None, candidate: Outcome | None) -> Change:
     """None stands for a case that is absent from that side's record."""
     if baseline in NO_ANSWER or candidate in NO_ANSWER:
-        return Change.LOST_EVIDENCE  # A waiver accepts an answer, and here there is none.
-    change = _between_answers(baseline, candidate)
-    return Change.OTHER if waived and change in BLOCKING else change
-
-
-def _between_answers(baseline: Outcome | None, candidate: Outcome | None) -> Change:
+        return Change.LOST_EVIDENCE
     if baseline is candidate:
         return Change.UNCHANGED
+    if baseline is Outcome.FLAKY:  # One of its two attempts was good, and may have been a build.
+        good = candidate in (Outcome.PASSED, Outcome.COMPILED)
+        return Change.OTHER if good else classify(Outcome.PASSED, candidate)
     if baseline in EVIDENCE:
         if candidate in FAILURES or candidate in (Outcome.FLAKY, Outcome.UNSUPPORTED):
             return Change.REGRESSION
@@ -45,7 +44,11 @@ def _between_answers(baseline: Outcome | None, candidate: Outcome | None) -> Cha
         return Change.LOST_EVIDENCE
     if baseline in FAILURES and candidate in EVIDENCE:
         return Change.FIXED
+    if candidate in SEVERE:
+        return Change.REGRESSION
     if baseline in SEVERE:
-        refused = candidate in (Outcome.COMPILE_ERROR, Outcome.UNSUPPORTED)
-        return Change.IMPROVEMENT if refused else Change.OTHER
-    return Change.REGRESSION if candidate in SEVERE else Change.OTHER
+        if candidate in (Outcome.COMPILE_ERROR, Outcome.UNSUPPORTED):
+            return Change.IMPROVEMENT
+        return Change.LOST_EVIDENCE if candidate in LOUD else Change.OTHER
+    # The baseline never got as far as this failure, so nothing says that it is an old one.
+    return Change.LOST_EVIDENCE if candidate in {*LOUD, Outcome.FLAKY} else Change.OTHER

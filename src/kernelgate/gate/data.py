@@ -12,6 +12,7 @@ from kernelgate.gate.summary import summarise
 from kernelgate.gate.surface import surface_changes
 from kernelgate.gate.verdict import Comparison, Difference
 from kernelgate.known_issues import KnownIssue, explain
+from kernelgate.records.kernels import describe_kernels
 
 FORMAT = 1
 
@@ -38,6 +39,7 @@ def to_json(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
         "require": comparison.require,
         "baseline": schema.dump(old),
         "candidate": schema.dump(new),
+        "evidence": describe_kernels(comparison.candidate, comparison.require),
         "doubts": comparison.doubts,
         "notes": [text for label, text in summarise(comparison).facts if label == "note"],
         "packages": [asdict(each) for each in moved_packages(old, new)],

@@ -16,6 +16,8 @@ class Policy:
     slowdown: float | None = DEFAULT_SLOWDOWN
     #: Whether generated code can hold an upgrade. Its changes are listed either way.
     code: bool = True
+    #: Whether UPGRADE needs a kernel. Without, any case that passed or compiled is evidence.
+    kernels: bool = True
 
 
 class Reading(StrEnum):
@@ -29,6 +31,7 @@ class Reading(StrEnum):
     NOT_SLOWER = "not slower"
     UNTIMED = "times not matched"
     UNCOMPARED = "not compared"
+    NO_KERNEL = "kernel not used"
 
 
 _CHANGES = {
@@ -37,6 +40,7 @@ _CHANGES = {
     Reading.UNREAD_CODE: Change.LOST_EVIDENCE,
     Reading.UNCONFIRMED: Change.LOST_EVIDENCE,
     Reading.UNTIMED: Change.LOST_EVIDENCE,
+    Reading.NO_KERNEL: Change.LOST_EVIDENCE,
 }
 
 

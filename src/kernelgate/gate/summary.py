@@ -14,6 +14,7 @@ from kernelgate.gate.waivers import Waiver
 from kernelgate.known_issues import KnownIssue, explain
 from kernelgate.outcomes import BUILT, RED, Outcome
 from kernelgate.records import ROOT, Case, Record
+from kernelgate.records.kernels import describe_kernels, describe_unhooked, has_launch, unhooked
 from kernelgate.records.tally import tally
 from kernelgate.toolchains import TOOLCHAINS
 
@@ -60,14 +61,15 @@ class Summary:
     verdict: str
     #: Such as `tilelang-0.1.9 -> tilelang-0.1.10`.
     step: str
-    #: A label and a text each: the two sides, the doubts and the notes.
+    #: A label and a text each: the kernels seen, the two sides, the doubts and the notes.
     facts: tuple[tuple[str, str], ...]
     sections: tuple[Section, ...]
 
 
 def summarise(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> Summary:
     old, new = comparison.baseline, comparison.candidate
-    facts = [("baseline", _side(old)), ("candidate", _side(new))]
+    facts = [("evidence", describe_kernels(new, comparison.require))]
+    facts += [("baseline", _side(old)), ("candidate", _side(new))]
     facts += [("too little evidence", doubt) for doubt in comparison.doubts]
     facts += [("note", note) for note in _notes(comparison)]
     sections = tuple(section for section in _sections(comparison, issues) if section.count)
@@ -77,11 +79,17 @@ def summarise(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> Summ
 
 def transition(difference: Difference) -> str:
     sides = (difference.baseline, difference.candidate)
-    before, after = (case.outcome.label if case else "absent" for case in sides)
+    before, after = map(_label, sides)
     readings = "; ".join(dict.fromkeys(each.reading for each in difference.decisive))
     if readings and before == after:
         return f"{readings} ({after})"
     return f"{before} -> {after}{readings and f'; {readings}'}"
+
+
+def _label(case: Case | None) -> str:
+    if case and case.fails_strict_xfail:
+        return "passed, which its strict xfail mark makes a failure"
+    return case.outcome.label if case else "absent"
 
 
 def _side(record: Record) -> str:
@@ -94,7 +102,9 @@ def _side(record: Record) -> str:
 
 def _notes(comparison: Comparison) -> Iterator[str]:
     old, new = comparison.baseline.run, comparison.candidate.run
-    if comparison.verdict is Verdict.UPGRADE and not comparison.candidate.passed_on_gpu:
+    candidate = comparison.candidate
+    ran = any(has_launch(case, candidate) for case in candidate.on_gpu)
+    if comparison.verdict is Verdict.UPGRADE and not ran:
         yield "no kernel was run on a GPU, so a wrong result or a hang would not have shown"
     for side, own, other in (("baseline", old, new), ("candidate", new, old)):
         yield from (f"{side}: {note}" for note in own.notes if note not in other.notes)
@@ -103,6 +113,8 @@ def _notes(comparison: Comparison) -> Iterator[str]:
         before, after = getattr(old, what), getattr(new, what)
         if before and after and before != after:
             yield f"the sides also differ in their {what.replace('_', ' ')}: {before} -> {after}"
+    for hook in sorted(unhooked(comparison.baseline) & unhooked(candidate)):
+        yield describe_unhooked(*hook)
     yield from listing.uncompared(comparison)
     yield from comparison.notes
 

@@ -19,7 +19,7 @@ def describe(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
     summary = summarise(comparison, issues)
     lines = [f"{summary.verdict}: {summary.step}"]
     for label, text in summary.facts:
-        lines.append(f"  {label}:{' ' if label == 'baseline' else ''} {text}")
+        lines.append(f"  {label}:{' ' if label in ('evidence', 'baseline') else ''} {text}")
     for section in summary.sections:
         lines += ["", f"{section.heading} ({section.count})", *_section(section)]
     return "\n".join(map(printable, lines))

@@ -1,18 +1,19 @@
 """From the changes of all cases to one verdict."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from enum import IntEnum
 
-from kernelgate.gate import speed
+from kernelgate.gate import kernels, speed
 from kernelgate.gate.change import BLOCKING, Change, Kind, classify
 from kernelgate.gate.code import CodeChange, Effect, code_changes
 from kernelgate.gate.observation import Observation, Policy, Reading
 from kernelgate.gate.waivers import Waiver, complaint
-from kernelgate.outcomes import BUILT, RED, Outcome, Require
+from kernelgate.outcomes import BUILT, NO_ANSWER, RED, Outcome, Require
 from kernelgate.records import shards
-from kernelgate.records.model import ROOT, Case, Record, enclosing
+from kernelgate.records.model import ROOT, SESSION, Case, Record, enclosing
 
 _OF_CODE = {
     Effect.HOLDS: Reading.WORSE_CODE,
@@ -104,13 +105,16 @@ def compare(
     differences = [_difference(each, baseline, candidate, require, in_force) for each in ids]
     used = {difference.waiver for difference in differences}
     code = code_changes(baseline, candidate)
+    unused = defaultdict(list)
+    for case_id, found in kernels.findings(baseline, candidate) if policy.kernels else ():
+        unused[case_id].append(found)
     for number, each in enumerate(differences):
-        if findings := list(_observe(each, code.get(each.id, ()), policy, turns)):
+        if findings := [*unused[each.id], *_observe(each, code.get(each.id, ()), policy, turns)]:
             differences[number] = _with_findings(each, findings, in_force)
             used.update(finding.waiver for finding in differences[number].findings)
     if candidate.broken and baseline.results and ROOT not in baseline.results:
         differences.insert(0, Difference(ROOT, None, candidate.broken, Change.REGRESSION))
-    weak = tuple(doubts(baseline, candidate, require))
+    weak = tuple(doubts(baseline, candidate, require, policy))
     outcomes = {each.id: _outcome(each.candidate) for each in differences}
     idle = tuple((w, complaint(w, outcomes, today, toolchain)) for w in waivers if w not in used)
     return Comparison(baseline, candidate, tuple(differences), weak, require, idle)
@@ -155,8 +159,23 @@ def _difference(
         if not candidate.run.arch or new.target not in (None, candidate.run.arch):
             return Difference(case_id, old, new, Change.OTHER)  # There was no GPU to run it.
     waiver = next((each for each in waivers if each.covers(case_id, outcomes[1])), None)
-    change = classify(*outcomes, waived=waiver is not None)
-    return Difference(case_id, old, new, change, None if change is classify(*outcomes) else waiver)
+    change = classify(*outcomes)
+    if change not in BLOCKING and new:
+        change = _beyond_outcomes(old, new, candidate) or change
+    if waiver and change in BLOCKING and NO_ANSWER.isdisjoint(outcomes):
+        return Difference(case_id, old, new, Change.OTHER, waiver)
+    return Difference(case_id, old, new, change)
+
+
+def _beyond_outcomes(old: Case | None, new: Case, candidate: Record) -> Change | None:
+    """The changes that block although the table of outcomes lets them pass."""
+    if new.fails_strict_xfail and not (old and old.fails_strict_xfail):
+        return Change.REGRESSION
+    uncollected = new.scope or new.id not in candidate.results
+    never_ran = uncollected or (new.outcome is Outcome.IMPORT_ERROR and not new.xfail)
+    if new.outcome in RED and (never_ran or new.id == SESSION):
+        return Change.LOST_EVIDENCE
+    return None
 
 
 def _outcome(case: Case | None) -> Outcome | None:
@@ -177,7 +196,7 @@ def _result(record: Record, case_id: str) -> Case | None:
     return None if case and case.mutant else case
 
 
-def doubts(baseline: Record, candidate: Record, require: Require) -> Iterator[str]:
+def doubts(baseline: Record, candidate: Record, require: Require, policy: Policy) -> Iterator[str]:
     """Why the runs as a whole are too weak for UPGRADE."""
     old, new = baseline.run, candidate.run
     yield from shards.doubts(baseline, candidate)
@@ -190,7 +209,8 @@ def doubts(baseline: Record, candidate: Record, require: Require) -> Iterator[st
     if old.target and new.target and old.target != new.target:
         yield f"the baseline was built for {old.target} and the candidate for {new.target}"
     elif require is Require.COMPILE:
-        if not any(c.outcome in (Outcome.COMPILED, Outcome.PASSED) for c in candidate.cases):
+        good = any(c.outcome in (Outcome.COMPILED, Outcome.PASSED) for c in candidate.cases)
+        if not (good or policy.kernels):
             yield "no case compiled or passed on the candidate"
     elif not old.arch or not new.arch:
         side = "the candidate" if old.arch else "the baseline" if new.arch else "either side"
@@ -201,5 +221,6 @@ def doubts(baseline: Record, candidate: Record, require: Require) -> Iterator[st
         for side, record in (("baseline", baseline), ("candidate", candidate)):
             if unrun := sum(case.outcome in BUILT for case in record.on_gpu):
                 yield f"the {side} built {unrun} of its cases for {new.arch} and did not run them"
-        if not candidate.passed_on_gpu:
+        if not (candidate.passed_on_gpu or policy.kernels):
             yield f"no case passed on the candidate's {new.arch}"
+    yield from kernels.doubts(baseline, candidate, require, policy.kernels)

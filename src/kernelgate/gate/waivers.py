@@ -20,7 +20,9 @@ from kernelgate.pins.files import File
 from kernelgate.records import Identity
 
 ABSENT = "absent"
-_WAIVABLE = sorted({*Outcome, ABSENT, *Kind} - {*NO_ANSWER, Outcome.PASSED})
+_WAIVABLE = sorted({*Outcome, ABSENT, *Kind} - NO_ANSWER)
+#: A waiver that names no outcome covers only these, which cannot reach production unnoticed.
+_BY_DEFAULT = (Outcome.COMPILE_ERROR, Outcome.IMPORT_ERROR)
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Waiver:
     reason: str
     #: The last day on which it holds.
     expires: date
-    #: The one outcome of the candidate that it accepts, or `absent`, `slower` or `code`.
+    #: The one outcome of the candidate that it accepts, or `absent`, or a kind of finding.
     outcome: str | None = None
     #: The candidate's toolchain must fit this specifier.
     versions: str | None = None
@@ -56,7 +58,11 @@ class Waiver:
             return False
 
     def covers(self, case_id: str, candidate: Outcome | Kind | None) -> bool:
-        return matches(self.case, case_id) and self.outcome in (None, candidate or ABSENT)
+        return matches(self.case, case_id) and (candidate or ABSENT) in self.accepted
+
+    @property
+    def accepted(self) -> tuple[str, ...]:
+        return (self.outcome,) if self.outcome else _BY_DEFAULT
 
 
 def complaint(
@@ -74,9 +80,9 @@ def complaint(
     if not waiver.is_for(toolchain):
         return f"it is for versions {waiver.versions}"
     found = ", ".join(sorted(named))
-    of_outcome = waiver.outcome and waiver.outcome not in set(Kind)
-    if of_outcome and waiver.outcome not in named and named != {Outcome.PASSED}:
-        return f"it accepts {waiver.outcome}, and the candidate has {found}"
+    of_outcome = waiver.outcome not in set(Kind)
+    if of_outcome and named.isdisjoint(waiver.accepted) and named != {Outcome.PASSED}:
+        return f"it accepts {' or '.join(waiver.accepted)}, and the candidate has {found}"
     return f"it is stale: it has no regression to cover (the candidate has {found})"
 
 
