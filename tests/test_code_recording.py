@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernelgate.code.ledger import MAX_KERNELS
+from kernelgate.records.model import MAX_KERNELS
 from support.cubins import STAND_IN, cubin
 
 HEAD = """

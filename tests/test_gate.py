@@ -16,19 +16,19 @@ TABLE = """
 passed         = L L R R R R R R R R L R L L L
 compiled       o = L R R R R R R R R L R L L L
 lowered        o o = R R R R R R R R L R L L L
-wrong          F F F = o o o I o o I L o o L o
-fault          F F F o = o o I o o I L o o L o
-hang           F F F o o = o I o o I L o o L o
-crash          F F F o o o = I o o I L o o L o
-compile-error  F F F R R R R = o o o L o o L o
-import-error   F F F R R R R o = o o L o o L o
-error          F F F R R R R o o = o L o o L o
-unsupported    o o o R R R R o o o = L o o L o
+wrong          F F F = R R R I L L I L o o L o
+fault          F F F R = R R I L L I L o o L o
+hang           F F F R R = R I L L I L o o L o
+crash          F F F R R R = I L L I L o o L o
+compile-error  F F F R R R R = L L o L L o L o
+import-error   F F F R R R R L = L o L L o L o
+error          F F F R R R R L L = o L L o L o
+unsupported    o o o R R R R L L L = L L o L o
 machine-error  L L L L L L L L L L L L L L L L
-flaky          o o o R R R R o o o o L = o L o
-skipped        o o o R R R R o o o o L o = L o
+flaky          o o L R R R R R R R R L = L L L
+skipped        o o o R R R R L L L o L L = L o
 not-run        L L L L L L L L L L L L L L L L
-absent         o o o R R R R o o o o L o o L =
+absent         o o o R R R R L L L o L L o L =
 """
 ROWS = {name: cells for name, *cells in map(str.split, TABLE.strip().splitlines())}
 CHANGES = dict(zip("RLFIo=", Change, strict=True))
@@ -44,7 +44,8 @@ def test_every_pair_of_outcomes(old, new):
     assert classify(old, new) is CHANGES[letter]
     # The case is for other hardware, so that it may stop at compiled or lowered.
     sides = [record(ANCHOR, *([case(A, o, target="sm_100a")] if o else [])) for o in (old, new)]
-    assert compare(*sides).verdict == {"R": 1, "L": 3}.get(letter, 0)
+    never_imported = old is new is Outcome.IMPORT_ERROR
+    assert compare(*sides).verdict == (3 if never_imported else {"R": 1, "L": 3}.get(letter, 0))
 
 
 @pytest.mark.parametrize("require", Require)

@@ -60,7 +60,7 @@ def hostile_comparison():
     changes = {HOSTILE: ("passed", "wrong", HOSTILE), "w": ("passed", "hang", HOSTILE)}
     changes["s"] = ("skipped", "skipped", HOSTILE)
     pair = sides(changes, env=HOSTILE, packages={HOSTILE: HOSTILE}, notes=(HOSTILE,), gpu=HOSTILE)
-    waivers = [Waiver(name, HOSTILE, date.max) for name in ("t.py::w", HOSTILE)]
+    waivers = [Waiver(name, HOSTILE, date.max, "hang") for name in ("t.py::w", HOSTILE)]
     return compare(*pair, waivers=waivers)
 
 

@@ -9,8 +9,8 @@ import zipfile
 import pytest
 
 from kernelgate.records import read_record
+from support.dsl import dsl_files
 from support.sources import commit, write_project
-from support.wheels import CUTLASS
 
 DSL = "nvidia-cutlass-dsl"
 TESTS = """
@@ -61,7 +61,7 @@ def test_a_bots_bump_of_a_project_that_pins_the_toolchain_itself(project, gate):
         files = {"mine/__init__.py": f"ANSWER = {answer}"}
         write_project(project.root, "mine", "1", files, [f"{DSL}=={version}", "pytest==7.0"])
 
-    project.write(tests__test_a="import mine\ndef test_a(): assert mine.ANSWER == 1")
+    project.write(tests__test_a="import cutlass, mine\ndef test_a(): assert mine.ANSWER == 1")
     write("4.7.0", 1)
     commit(project.root)
     write("4.8.0", 1)
@@ -113,7 +113,9 @@ def test_a_series_that_cannot_be_looked_up_is_not_answered_by_an_old_env(wheelho
 
 def test_a_pinned_torch_is_never_the_machines(project, wheelhouse, gate):
     wheelhouse.add("torch", "1.0", {"torch/__init__.py": "__version__ = '1.0'"})
-    project.write(tests__test_a="def test_a():\n import torch; assert torch.__version__ == '1.0'")
+    project.write(
+        tests__test_a="def test_a():\n import cutlass, torch; assert torch.__version__ == '1.0'"
+    )
     (project.root / "constraints.txt").write_text(f"{DSL}==4.7.0\ntorch==1.0\nabsent==1")
     done = gate("constraints.txt", "cutlass-dsl-4.7.0", "--with-candidate", "torch==1.0")
     assert done.returncode == 0
@@ -125,8 +127,7 @@ def test_wheels_and_git_urls_are_known_by_their_hash(project, wheelhouse, gate, 
     """All three builds call themselves 4.9.0."""
 
     def release(code):
-        files = {"cutlass/__init__.py": CUTLASS.format(version="4.9.0", code=code)}
-        write_project(tmp_path / "upstream", DSL, "4.9.0", files | {"cutlass/cute.py": ""})
+        write_project(tmp_path / "upstream", DSL, "4.9.0", dsl_files("4.9.0", f"compile()\n{code}"))
         return commit(tmp_path / "upstream")
 
     project.write(tests__test_a="import cutlass\ndef test_a(): assert cutlass.SOUND")

@@ -107,7 +107,7 @@ def test_a_slowdown_in_the_noise_is_timed_again():
         (Policy(), [waiver("code")], HOLD),
         (Policy(), [waiver("wrong")], HOLD),
         (Policy(), [waiver("slower"), waiver("code")], UPGRADE),
-        (Policy(), [waiver()], UPGRADE),
+        (Policy(), [waiver()], HOLD),
     ],
 )
 def test_each_finding_needs_its_own_excuse(policy, waivers, verdict):
@@ -181,12 +181,13 @@ def test_a_side_may_be_a_folder_of_shards(tmp_path, monkeypatch):
 SIMULATED = """
 import os, pathlib, pytest, torch, cutlass
 
-RUNS = pathlib.Path(os.environ["TMPDIR"], "runs")
+RUNS = pathlib.Path(os.environ["SIMULATION"], "runs")
 with RUNS.open("a") as log: print(cutlass.__version__, file=log)
-SLOW_DAY = pathlib.Path(os.environ["TMPDIR"], "slow day").exists()
+SLOW_DAY = pathlib.Path(os.environ["SIMULATION"], "slow day").exists()
+kernel = cutlass.compile(torch.enqueue)
 
 @pytest.mark.kernelgate_timed
-def test_a(): torch.enqueue(110 if SLOW_DAY or cutlass.__version__ >= "4.7.2" else 100)
+def test_a(): kernel(110 if SLOW_DAY or cutlass.__version__ >= "4.7.2" else 100)
 """
 
 
@@ -199,7 +200,11 @@ def simulated(project, wheelhouse, fake_driver, tmp_path):
     project.env["PYTHONPATH"] = os.pathsep.join([str(site), os.getenv("PYTHONPATH", "")])
     project.write(test_a=SIMULATED)
     (project.root / "pytest.ini").write_text("[pytest]\nkernelgate_preload =\n")
-    project.env |= {"CUDA_VISIBLE_DEVICES": "0", "TMPDIR": str(tmp_path)}
+    project.env |= {
+        "CUDA_VISIBLE_DEVICES": "0",
+        "TMPDIR": str(tmp_path),
+        "SIMULATION": str(tmp_path),
+    }
     project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
     def command(name, first, second):

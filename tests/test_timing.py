@@ -13,6 +13,7 @@ from kernelgate.machine import Target
 from kernelgate.outcomes import Phase
 from kernelgate.runner import deadlines
 from kernelgate.timing import lock
+from support.dsl import write_dsl
 from support.project import eventually
 from support.simulated_gpu import TORCH
 
@@ -26,27 +27,27 @@ timed = pytest.mark.kernelgate_timed
 """
 
 CASES = """
-class JITKernel:
-    def __call__(self, microseconds):
-        time.sleep(0.002)  # The host's latency.
-        torch.enqueue(microseconds)
+import cutlass
 
-sys.modules["tilelang.jit.kernel"] = types.SimpleNamespace(JITKernel=JITKernel)
-JITKernel.__init__ = phase("compile")(lambda self: None)
+def late(microseconds):
+    time.sleep(0.002)  # The host's latency.
+    torch.enqueue(microseconds)
+
+kernel = cutlass.compile(late)
 calls = []
 
 @timed("first")
 def test_launches():
     torch.enqueue(5000)  # Its inputs.
-    JITKernel()(100)
-    JITKernel()(300)
+    kernel(100)
+    kernel(300)
     torch.synchronize()
 
 @timed
 def test_block():
     with timed_block():
         assert torch.queued[-3:] in ([], ["spin", "read 4000", "event"])
-        JITKernel()(100)
+        kernel(100)
         torch.enqueue(20)
     torch.synchronize()
 
@@ -58,14 +59,14 @@ def test_waits():
     torch.enqueue(700)
     torch.synchronize()
 
-def test_unmarked(): JITKernel()(100)
+def test_unmarked(): kernel(100)
 
 @timed
-def test_wrong(): assert not JITKernel()
+def test_wrong(): assert not kernel
 
 @timed
 def test_wrong_later():
-    calls.append(JITKernel()(100))
+    calls.append(kernel(100))
     assert len(calls) < 3
 
 @pytest.fixture
@@ -101,6 +102,7 @@ def test_ordinary(n):
 @pytest.fixture
 def simulated(project, fake_driver, tmp_path):
     project.write(torch=TORCH)
+    write_dsl(project.root)
     project.env |= {"CUDA_VISIBLE_DEVICES": "0", "TMPDIR": str(tmp_path)}
     return project
 

@@ -14,7 +14,7 @@ from support.records import case, record, save
 TODAY = date(2027, 1, 15)
 ANCHOR = case("t.py::anchor", "passed")
 A = "t.py::a[n=1]"
-WAIVER = Waiver(A, "reported upstream", TODAY)
+WAIVER = Waiver(A, "reported upstream", TODAY, "wrong")
 TOML = """
 [[tool.kernelgate.waivers]]
 case = "t.py::a[*]"
@@ -33,7 +33,9 @@ def gate(outcome, *waivers):
     [
         ("wrong", {}),
         ("wrong", {"case": "t.py::a[*]", "outcome": "wrong", "versions": "==4.7.*"}),
-        ("skipped", {}),
+        ("skipped", {"outcome": "skipped"}),
+        ("compile-error", {"outcome": None}),
+        ("import-error", {"outcome": None}),
         (None, {"outcome": "absent"}),
     ],
 )
@@ -62,6 +64,13 @@ def test_one_that_covers_nothing_is_reported(outcome, changes, verdict, complain
     assert comparison.verdict.name == verdict
     ((_, why),) = comparison.idle_waivers
     assert complaint in why
+
+
+@pytest.mark.parametrize("outcome", ["wrong", "fault", "hang", "crash", "error", "skipped", None])
+def test_a_waiver_without_an_outcome_covers_only_build_and_import_errors(outcome):
+    comparison = gate(outcome, replace(WAIVER, outcome=None))
+    assert comparison.verdict is not Verdict.UPGRADE
+    assert "it accepts compile-error or import-error" in comparison.idle_waivers[0][1]
 
 
 def test_no_waiver_covers_a_broken_env_or_stands_for_evidence():
@@ -94,7 +103,7 @@ def test_a_misspelt_one_is_refused(tmp_path, old, new, complaint):
 
 def test_the_command_finds_them_in_the_projects_pyproject(project):
     save(record(ANCHOR, case(A, "passed")), project.root / "a.jsonl")
-    save(record(ANCHOR, case(A, "wrong")), project.root / "b.jsonl")
+    save(record(ANCHOR, case(A, "compile-error")), project.root / "b.jsonl")
     quoted = TOML.replace("2999-01-01", '"2999-01-01"').replace("\n", "\r\n")
     (project.root / "pyproject.toml").write_text(quoted, "utf-8-sig")
     done = project.run("kernelgate", "gate", "a.jsonl", "b.jsonl")

@@ -10,15 +10,25 @@ STAND_IN = {
     "triton/compiler/compiler": """
         from pathlib import Path
         from types import SimpleNamespace as Space
+        from triton.backends.nvidia.driver import CudaLauncher
 
         class CompiledKernel:
             def __init__(self, shared, file="one.cubin"):
                 self.metadata = Space(shared=shared, target=Space(backend="cuda"))
                 self.asm = {"cubin": Path(file).read_bytes()}
 
+            def _init_handles(self):
+                self._run = CudaLauncher()
+
             def __getitem__(self, grid):
-                return lambda: "launched"
-        """
+                self._init_handles()
+                return self._run
+        """,
+    "triton/backends/nvidia/driver": """
+        class CudaLauncher:
+            def __call__(self, work=lambda: "launched"):
+                return work()
+        """,
 }
 
 

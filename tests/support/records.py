@@ -3,13 +3,19 @@
 from contextlib import closing
 from dataclasses import replace
 
-from kernelgate.outcomes import Outcome
+from kernelgate.outcomes import EVIDENCE, Outcome
 from kernelgate.records import Case, Identity, Record, RecordWriter, Run
+from kernelgate.records.model import Usage
 from kernelgate.records.plan import PlanLine
 
 
 def case(case_id, outcome, **fields):
-    return Case(case_id, Outcome(outcome), **{"target": "sm_90a"} | fields)
+    """Unless `toolchains` says otherwise, a good case has built a kernel, and a pass has run it."""
+    usage = Usage(("00000000",), launched=outcome == Outcome.PASSED)
+    toolchains = {"cutlass-dsl": usage} if outcome in EVIDENCE else None
+    return Case(
+        case_id, Outcome(outcome), **{"target": "sm_90a", "toolchains": toolchains} | fields
+    )
 
 
 def record(*cases, version="4.7.1", **run):

@@ -6,13 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from support.dsl import dsl_files
+
 WHEEL = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-CUTLASS = """
-import types
-__version__ = {version!r}
-CUDA_VERSION = types.SimpleNamespace(major=12)
-{code}
-"""
 
 
 @dataclass
@@ -35,9 +31,9 @@ class Wheelhouse:
                 wheel.writestr(file, text)
         return path
 
-    def add_dsl(self, version, *, says=None, code="", requires=()):
-        init = CUTLASS.format(version=says or version, code=code)
-        files = {"cutlass/__init__.py": init, "cutlass/cute.py": ""}
+    def add_dsl(self, version, *, says=None, code="", requires=(), builds=True):
+        """With `builds`, its import builds a kernel, so that any test which imports it counts."""
+        files = dsl_files(says or version, "compile()\n" * builds + code)
         return self.add("nvidia-cutlass-dsl", version, files, requires)
 
 

@@ -80,7 +80,12 @@ HOOKS = Hooks(
     _NAME,
     patches=(
         Patch(
-            "the compile phase", compiling, ("cutlass.base_dsl.compiler:CompileCallable.__call__",)
+            "the compile phase",
+            compiling,
+            (
+                "cutlass.base_dsl.compiler:CompileCallable.__call__",
+                "cutlass.base_dsl.dsl:BaseDSL.compile_and_cache",
+            ),
         ),
         Patch(
             "compiles", after(_compiled), (f"{_FUNCTION}.__init__", f"{_CALL_FUNCTION}.__init__")
