@@ -11,7 +11,7 @@ from kernelgate.known_issues import read_known_issues
 from kernelgate.outcomes import FAILURES
 from kernelgate.records import Identity
 from kernelgate.report.moves import moves
-from kernelgate.report.standing import Survey
+from kernelgate.report.data import ReportData
 from kernelgate.suite_versions import built_in_suites
 
 ISSUES = read_known_issues()
@@ -25,7 +25,7 @@ ADVISED = re.compile(
 @functools.cache
 def survey(toolchain):
     issues = [issue for issue in ISSUES if issue.toolchain == toolchain]
-    return Survey(recorded(toolchain), issues, built_in_suites())
+    return ReportData(recorded(toolchain), issues, built_in_suites())
 
 
 def contradicted_versions(issue):

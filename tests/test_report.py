@@ -1,5 +1,7 @@
 import json
-from dataclasses import replace
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -9,11 +11,13 @@ from markdown_it import MarkdownIt
 
 from kernelgate.known_issues import read_known_issues
 from kernelgate.outcomes import Outcome
-from kernelgate.records import Identity, Mutant
+from kernelgate.records import Case, Identity, Mutant
+from kernelgate.records.model import SESSION
 from kernelgate.records.shard import Shard
 from kernelgate.report import build_matrix, write_report
-from kernelgate.report.faces import face
+from kernelgate.report.cells import cell_text
 from kernelgate.report.matrix import tables
+from kernelgate.report.payload import unpack
 from kernelgate.report.terminal import describe
 from kernelgate.suite_versions import suite_digests
 from support.records import case, record, save
@@ -172,7 +176,7 @@ def test_a_provoked_fault_does_not_lead_a_cell():
     provoked = replace(ISSUES[0], provoked=True)
     made = record(case(A, "passed"), case(OPTIN, "wrong", message=provoked.message))
     (cell,) = build_matrix([made], [provoked]).columns[0].cells
-    assert list(map(str, face(cell).parts)) == ["1 passed", "1 provoked"]
+    assert list(map(str, cell_text(cell).parts)) == ["1 passed", "1 provoked"]
 
 
 def test_older_results_are_marked_suite_by_suite_and_a_users_never():
@@ -193,9 +197,31 @@ def test_older_results_are_marked_suite_by_suite_and_a_users_never():
 def test_what_a_column_lacks_is_shown():
     mine = [case(f"mine.py::a[{number}]", "passed") for number in range(3)]
     matrix = build_matrix([record(*mine, version="1"), record(mine[0], version="2")], ())
-    assert [face(column.cells[0]).partial for column in matrix.columns] == ["", "1 of 3 cases"]
+    assert [cell_text(column.cells[0]).partial for column in matrix.columns] == ["", "1 of 3 cases"]
     (table,) = tables(build_matrix([record(case(A, "passed"))], ()))
     assert "flash_attention_4" in table.never_run
+
+
+def test_a_failed_session_and_a_subtest_are_not_missing_from_other_columns():
+    test = case("mine.py::a", "passed")
+    subtest = case("mine.py::a [n=1]", "passed", subtest_of=test.id)
+    crashed = record(test, subtest, case(SESSION, "crash", target=None), version="2")
+    matrix = build_matrix([record(test, version="1"), crashed], ())
+    assert [row.suite for row in matrix.rows] == ["(the env itself)", "mine.py"]
+    old, new = matrix.columns
+    assert new.cells[0].status == "failed"
+    assert (old.untested, [cell.missing for cell in old.cells]) == ((), [0, 0])
+
+
+def test_a_new_field_of_a_case_reaches_the_page(tmp_path):
+    @dataclass(frozen=True)
+    class Extended(Case):
+        outputs: Mapping[str, list[int]] | None = None
+
+    cases = [Extended(id, Outcome.PASSED, outputs={"y": [n]}) for n, id in enumerate((A, B))]
+    page = write_report([record(*cases)], (), tmp_path).read_text()
+    details = unpack(re.search(r'data-packed="([^"]*)', page)[1])["details"]
+    assert [each["outputs"] for each in details] == [{"y": [0]}, {"y": [1]}]
 
 
 def test_a_missing_shard_is_never_green(tmp_path):

@@ -9,9 +9,9 @@ from kernelgate.outcomes import Outcome
 from kernelgate.records import Mutant
 from kernelgate.records.timing import Timing
 from kernelgate.report import plots
+from kernelgate.report.data import ReportData
 from kernelgate.report.history import history
 from kernelgate.report.matrix import matrix_of
-from kernelgate.report.standing import Survey
 from kernelgate.suite_versions import Suite
 from support.records import case, record
 
@@ -31,7 +31,7 @@ def run(version, *first, count=6, digest="now", message="known", **fields):
 
 
 def survey(*records, issues=(ISSUE, LOUD)):
-    return Survey(records, issues, SUITES)
+    return ReportData(records, issues, SUITES)
 
 
 def advice(*records):
@@ -173,6 +173,6 @@ def test_history_follows_an_env_across_patch_releases():
     first = run("1.0", env="e", started="1", packages={"torch": "1"}, digest="old")
     second = run("1.1", "wrong", "not-run", env="e", started="2", packages={"torch": "2"})
     *_, last = history(survey(second, run("1.1", arch=None, env="e", started="1.5"), first))
-    assert [(s.after.id, s.change) for s in last.shifts] == [(IDS[0], "regression")]
-    assert (last.previous, last.repeated, last.revised) == (0, 5, ("s",))
+    assert [(s.after.id, s.change) for s in last.changes] == [(IDS[0], "regression")]
+    assert (last.previous, last.repeated, last.changed_suites) == (0, 5, ("s",))
     assert list(map(str, last.packages)) == ["torch 1 -> 2"]

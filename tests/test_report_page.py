@@ -8,17 +8,19 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from kernelgate.gate import compare
+from kernelgate.gate import Verdict, compare
 from kernelgate.known_issues import read_known_issues
 from kernelgate.outcomes import Outcome, Require
 from kernelgate.records import Identity, Mutant
 from kernelgate.records.code import Code
 from kernelgate.records.error_map import ErrorMap
+from kernelgate.records.kernels import describe_kernels
+from kernelgate.records.model import SESSION, Usage
 from kernelgate.records.sanitizer import Finding
 from kernelgate.records.timing import Timing
-from kernelgate.report import build_matrix, write_report
+from kernelgate.report import build_matrix, comparisons, write_report
 from support.browser import browser, visit
-from support.records import case, record
+from support.records import case, record, save
 from support.varied import varied_records
 
 __all__ = ["browser", "visit"]
@@ -162,8 +164,8 @@ def test_a_comparison_says_why_and_history_what_moved(visit, index):
     page = visit(index, "view=compare")
     assert page.url.endswith(f"baseline={OLD}&candidate={NEW}&changed=1")
     expect(page.locator(".banner .verdict")).to_have_text("HOLD")
-    expect(page.locator("[data-change=regression] .said")).to_contain_text(
-        ["repeats a tile", "local bytes 0 → 96"]
+    expect(page.locator("[data-change=regression] .reason")).to_contain_text(
+        ["repeats a tile", "gemm: It uses 96 bytes of local memory, where it used none."]
     )
     page.get_by_role("button", name="Swap").click()
     expect(page.locator("[data-change=fixed] tbody .name")).to_have_text("[it's a tail]")
@@ -173,23 +175,92 @@ def test_a_comparison_says_why_and_history_what_moved(visit, index):
 
 
 def test_the_page_and_the_gate_agree_on_every_pair(visit, tmp_path):
-    records = varied_records(2, 9)
+    records = varied_records(1, 9)
     keys = [column.key for column in build_matrix(records, ()).columns]
-    page, verdicts = visit(write_report(records, (), tmp_path)), set()
+    page, verdicts, kinds = visit(write_report(records, (), tmp_path)), set(), set()
     read = """async (to) => {
         await new Promise((done) => { onhashchange = done; location.hash = to; });
+        const texts = (selector, parent = document) =>
+            [...parent.querySelectorAll(selector)].map((each) => each.textContent);
         const rows = [...document.querySelectorAll("[data-change] .name a")].map((a) => [
-            new URLSearchParams(a.hash.slice(1)).get("id"), a.closest("section").dataset.change]);
-        return [document.querySelector(".banner .verdict").textContent, Object.fromEntries(rows)];
+            new URLSearchParams(a.hash.slice(1)).get("id"),
+            [a.closest("section").dataset.change, texts(".reason div", a.closest("tr"))]]);
+        return [texts(".banner :is(.verdict, .evidence, .doubts li)"), Object.fromEntries(rows)];
     }"""
     for (a, old), (b, new) in permutations(zip(keys, records, strict=True), 2):
         for require in [Require.RUN] if old.run.arch and new.run.arch else Require:
             wanted = compare(old, new, require)
-            changes = {each.id: each.change for each in reversed(wanted.differences)}
             state = {"view": "compare", "baseline": a, "candidate": b, "require": require}
-            assert page.evaluate(read, urlencode(state)) == [wanted.verdict.name, changes], state
+            banner, rows = page.evaluate(read, urlencode(state))
+            assert banner == [
+                wanted.verdict.name,
+                f"Evidence on the candidate: {describe_kernels(new, require)}.",
+                *(f"Too little evidence: {doubt.replace('`', '')}" for doubt in wanted.doubts),
+            ], state
+            changes = {each.id: each.change for each in reversed(wanted.differences)}
+            assert {id: change for id, (change, _) in rows.items()} == changes, state
+            for each in (each for each in wanted.differences if each.decisive):
+                assert rows[each.id][1] == [finding.text for finding in each.decisive], state
+                kinds.update(finding.kind for finding in each.decisive)
             verdicts.add(wanted.verdict)
     assert len(verdicts) == 3
+    assert kinds >= {"code", "slower", "no-kernel"}
+
+
+def test_a_regression_with_no_finding_and_the_same_outcome_says_why(visit, tmp_path):
+    old, new = case(PLAIN, "passed"), case(PLAIN, "passed", xfail=True)
+    records = record(old, version="1"), record(new, version="2")
+    page = visit(write_report(records, (), tmp_path), "view=compare")
+    expect(page.locator("[data-change=regression] .reason")).to_contain_text("strict xfail")
+
+
+def test_a_pair_that_was_not_compared_says_why_and_gives_the_command(visit, project, monkeypatch):
+    monkeypatch.setattr(comparisons, "MAX_RESULTS", 0)
+    records = [
+        record(case(PLAIN, "hang"), version="1"),
+        record(case(PLAIN, "passed"), version="2"),
+        record(env="tilelang-3", toolchain=Identity("tilelang", "3")),
+    ]
+    for each in records:
+        save(each, project.root / f"{each.run.env}.jsonl")
+    page = visit(write_report(records, (), project.root))
+    go(page, view="compare", baseline=OLD, candidate="tilelang-3@3@sm_90a")
+    expect(page.get_by_role("status")).to_contain_text("different toolchains")
+    go(page, view="compare", baseline=NEW, candidate=OLD)
+    expect(page.get_by_role("status")).to_contain_text("too many results")
+    gate = project.run(*shlex.split(page.inner_text(".command")))
+    assert gate.returncode == Verdict.HOLD
+    assert "cutlass-dsl-2 -> cutlass-dsl-1" in gate.stdout
+
+
+def test_a_case_shows_its_kernels_and_a_command_that_pytest_accepts(visit, tmp_path):
+    usages = {
+        "cutlass-dsl": Usage(("a", "b"), launched=True),
+        "triton": Usage(("c",), imported_from="/vendored"),
+    }
+    subtest = case(f"{PLAIN} [n=1]", "passed", subtest_of=PLAIN)
+    made = record(
+        case(PLAIN, "passed", toolchains=usages),
+        subtest,
+        case(TAIL, "passed", toolchains={}),
+        case(SESSION, "crash", target=None),
+    )
+    page = visit(write_report([made], (), tmp_path))
+    kernels = page.locator("dt:text-is('Kernels') + dd")
+    for id in (PLAIN, subtest.id):
+        go(page, view="case", id=id)
+        expect(kernels.locator("div")).to_have_text(
+            [
+                "cutlass-dsl: 2 kernels, launched",
+                "triton: 1 kernel, no launch recorded; imported from /vendored, "
+                "which is not the pinned copy",
+            ]
+        )
+        assert shlex.split(page.inner_text(".command"))[-1] == PLAIN
+    go(page, view="case", id=TAIL)
+    expect(kernels).to_have_text("none seen")
+    go(page, view="case", id=SESSION)
+    expect(page.locator(".command")).to_have_text("kernelgate run cutlass-dsl-4.7.1")
 
 
 def test_markup_stays_text_in_every_view(visit, tmp_path):
@@ -200,10 +271,12 @@ def test_markup_stays_text_in_every_view(visit, tmp_path):
         "wrong",
         **said,
         code=(Code(text, unread=text),),
+        subtest_of=text,
         error_map=ErrorMap((1,), text, (9,), (), (text,)),
         findings=(Finding(text, text, text, text),),
     )
-    fast = case(text, "passed", timing=(Timing(text, 1, 1, 1, text),))
+    usage = {text: Usage((text,), imported_from=text, unhooked=(text,))}
+    fast = case(text, "passed", toolchains=usage, timing=(Timing(text, 1, 1, 1, text),))
     run = dict.fromkeys(("env", "gpu", "started", "commit", "driver"), text)
     records = [
         record(failed, fast, **run, toolchain=Identity(text, v, text), packages={text: v + text})

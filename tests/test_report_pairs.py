@@ -1,34 +1,57 @@
-"""The report's shortcut through all pairs of envs gives what the gate gives."""
+"""Which pairs of columns the report gives to the gate."""
 
-from collections import Counter
-from itertools import permutations
+from dataclasses import replace
+from itertools import pairwise, permutations
 
-import pytest
-
-from kernelgate.gate import Verdict, compare
+from kernelgate.gate import Verdict
 from kernelgate.outcomes import Require
-from kernelgate.report.pairs import Pairs
-from support.varied import varied_records
+from kernelgate.records import Identity, Record
+from kernelgate.records.model import Usage
+from kernelgate.report import build_matrix, comparisons
+from kernelgate.report.matrix import tables
+from support.records import case, record
+
+RAN = case("mine.py::a", "passed", toolchains={"cutlass-dsl": Usage(("k",), launched=True)})
 
 
-def disagreements(records, verdicts):
-    pairs = Pairs(records, {id for record in records for id in record.results})
-    for at, to in permutations(range(len(records)), 2):
-        for require in Require:
-            whole, quick = compare(records[at], records[to], require), pairs.judge(at, to, require)
-            steps = (
-                pairs.kinds[at][row] * pairs.stride + pairs.kinds[to][row] for row in pairs.rows
-            )
-            found = zip(pairs.ids, map(pairs.tables[quick.table].get, steps), strict=True)
-            changes = {id: change for id, change in found if change}
-            wanted = {each.id: each.change for each in reversed(whole.differences)}
-            verdicts[whole.verdict] += 1
-            if (quick.verdict, quick.doubts, changes) != (whole.verdict, whole.doubts, wanted):
-                yield at, to, require, changes.items() ^ wanted.items()
+def compared(records):
+    """The gate's results, by the env names of the baseline and the candidate."""
+    matrix, by_env = build_matrix(records, ()), {each.run.env: each for each in records}
+    envs = [column.run.env for column in matrix.columns]
+    found = comparisons.compare_columns([by_env[env] for env in envs], tables(matrix))
+    return {(envs[old], envs[new]): results for (old, new), results in found.items()}
 
 
-@pytest.mark.parametrize("seed", [*range(5), 39])
-def test_every_verdict_and_every_change_is_the_gates(seed):
-    verdicts = Counter()
-    assert list(disagreements(varied_records(seed, 20), verdicts)) == []
-    assert verdicts.keys() == set(Verdict)
+def test_every_pair_within_a_toolchain_is_compared_and_none_across():
+    own = [record(RAN, version=version, env=version) for version in "123"]
+    other = record(RAN, env="other", toolchain=Identity("tilelang", "1"))
+    assert compared([*own, other]).keys() == set(permutations("123", 2))
+
+
+def test_a_record_that_names_no_toolchain_is_compared_with_any_other():
+    wrong = case(RAN.id, "wrong")
+    records = [record(RAN, env="a", toolchain=None), record(RAN, env="b", toolchain=None)]
+    found = compared([*records, record(wrong, env="c")])
+    assert found.keys() == set(permutations("abc", 2))
+    assert found["a", "b"][Require.RUN].verdict is Verdict.UPGRADE
+    assert found["a", "c"][Require.RUN].verdict is Verdict.HOLD
+
+
+def test_builds_are_judged_too_only_if_a_side_had_no_gpu():
+    found = compared([record(RAN, env="a"), record(RAN, env="b"), record(RAN, env="c", arch=None)])
+    assert list(found["a", "b"]) == [Require.RUN]
+    assert list(found["a", "c"]) == list(found["c", "a"]) == [Require.RUN, Require.COMPILE]
+
+
+def test_past_the_limit_the_nearest_versions_come_first(monkeypatch):
+    results = {f"t.py::{n}": replace(RAN, id=f"t.py::{n}") for n in range(200)}
+    records = [Record(record(version=version, env=version).run, results) for version in "1234"]
+    upgrades, downgrades = set(pairwise("1234")), set(pairwise("4321"))
+    # Each comparison counts as 400 results, and 100 more for its packages.
+    for limit, pairs in [
+        (0, upgrades),
+        (3000, upgrades | downgrades),
+        (3001, upgrades | downgrades | {("2", "4")}),
+    ]:
+        monkeypatch.setattr(comparisons, "MAX_RESULTS", limit)
+        assert compared(records).keys() == pairs

@@ -6,6 +6,7 @@ from dataclasses import replace
 from kernelgate.outcomes import Outcome
 from kernelgate.records import INSTALL, Mutant
 from kernelgate.records.code import Code
+from kernelgate.records.model import Usage
 from kernelgate.records.timing import Timing
 from support.records import case, record
 
@@ -14,15 +15,15 @@ MACHINES = [{}] * 6 + [{"arch": None}] * 2 + [{"arch": "sm_100a", "target": "sm_
 
 
 def varied_records(seed, count):
-    """Most are near one ancestor, or hardly a pair would get past its first regression."""
+    """Most records differ only a little. Otherwise nearly every pair would be HOLD."""
     draw = random.Random(seed)
     kernels = {id: draw.choice(["a", "b", "c", "ab", "aa", ""]) for id in IDS}
     return [_record(draw, number, kernels, draw.choice([0, 0.05, 0.3])) for number in range(count)]
 
 
-def _record(draw, number, kernels, odd):
+def _record(draw, number, kernels, oddness):
     def rarely():
-        return draw.random() < odd
+        return draw.random() < oddness
 
     def kernel(name):
         digest = f"{name}{draw.randrange(3 if rarely() else 1)}{draw.choice(['', number])}"
@@ -37,13 +38,19 @@ def _record(draw, number, kernels, odd):
     for id in IDS:
         names = draw.choice(["a", "ba", "d", ""]) if rarely() and rarely() else kernels[id]
         timed = Timing("launch", 120 if rarely() else 100, 1, 9, "B" if rarely() else "H")
+        code = tuple(map(kernel, names * has_code))
+        digests = tuple(each.digest or each.name for each in code)
+        usage = Usage(
+            digests, not rarely(), imported_from="/copy" if rarely() and rarely() else None
+        )
         made = case(
             id,
             draw.choice(list(Outcome)) if rarely() else good,
             target=draw.choice([None, "gfx942", INSTALL])
             if rarely()
             else run.get("target", "sm_90a"),
-            code=tuple(map(kernel, names * has_code)),
+            code=code,
+            toolchains={"cutlass-dsl": usage} if number % 2 else None,
             timing=(timed,) if id == IDS[0] and not rarely() else (),
             mutant=Mutant(Outcome.WRONG, IDS[1]) if rarely() and rarely() else None,
         )

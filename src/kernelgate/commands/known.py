@@ -17,7 +17,7 @@ from kernelgate.printable import printable
 from kernelgate.records import Identity, Record, read_record
 from kernelgate.records.reader import records_in
 from kernelgate.report.moves import Move, best_move, moves
-from kernelgate.report.standing import Survey, version_of
+from kernelgate.report.data import ReportData, version_of
 from kernelgate.suite_versions import built_in_suites
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
@@ -120,7 +120,7 @@ def _lines(subject: Subject, issues: Sequence[KnownIssue]) -> Iterator[str]:
     if hits:
         own = admitted[-1]
         present = [issue for issue in hits if subject.is_hit(issue, own)]
-        choices = moves(Survey(records, issues, built_in_suites()), hits, present)
+        choices = moves(ReportData(records, issues, built_in_suites()), hits, present)
         yield from ("", *_advice(best_move(choices, own), len(hits)))
 
 

@@ -7,8 +7,8 @@ from enum import StrEnum
 
 from kernelgate.outcomes import BUILT, NO_ANSWER, RED, SEVERE, Outcome
 from kernelgate.records import Case, Record
-from kernelgate.report.coverage import Coverage, Lack
-from kernelgate.report.standing import Standing, Survey, label, version_of
+from kernelgate.report.coverage import Coverage, MissingCases
+from kernelgate.report.data import MergedRun, ReportData, label, version_of
 
 #: Where there is no advice, the figures of this many versions are given.
 _NAMED = 3
@@ -50,10 +50,10 @@ class Advice:
 
 @dataclass(frozen=True, eq=False)
 class _Contender:
-    column: Standing
+    column: MergedRun
     #: Only the results from the newest version that it has of each suite.
     record: Record
-    lacks: Mapping[str, Lack]
+    lacks: Mapping[str, MissingCases]
     #: By suite, the digest of that version.
     versions: Mapping[str, str | None]
     #: How many of those are not the installed version.
@@ -66,7 +66,7 @@ class _Contender:
         return label(self.column.run)
 
 
-def advise(survey: Survey, coverage: Coverage) -> Iterator[Advice]:
+def advise(survey: ReportData, coverage: Coverage) -> Iterator[Advice]:
     for toolchain, every in survey.toolchains.items():
         contenders = _contenders(every, survey, coverage)
         for arch in sorted({_arch(each.column) for each in contenders} - {""}) or [""]:
@@ -79,36 +79,36 @@ def advise(survey: Survey, coverage: Coverage) -> Iterator[Advice]:
             yield _advice(toolchain, arch or None, own, survey)
 
 
-def whole_runs(survey: Survey) -> list[Standing]:
+def whole_runs(survey: ReportData) -> list[MergedRun]:
     """The columns that ran whole on a GPU, which are the only ones that advice may name."""
     coverage = Coverage(survey)
     contenders = (c for e in survey.toolchains.values() for c in _contenders(e, survey, coverage))
     return [each.column for each in contenders if not _weakness(each)]
 
 
-def _contenders(every: Sequence[Standing], survey: Survey, coverage: Coverage) -> list[_Contender]:
+def _contenders(every: Sequence[MergedRun], survey: ReportData, coverage: Coverage) -> list[_Contender]:
     columns = [column for column in every if not column.run.sanitizer]
     provoked = {case.id for c in columns for case in c.record.cases if c.provocation(case)}
     return [_contender(column, provoked, survey, coverage) for column in columns]
 
 
-def _arch(column: Standing) -> str:
+def _arch(column: MergedRun) -> str:
     run = column.run
     return run.arch if run.arch and run.target in (None, run.arch) else ""
 
 
 def _contender(
-    column: Standing, provoked: set[str], survey: Survey, coverage: Coverage
+    column: MergedRun, provoked: set[str], survey: ReportData, coverage: Coverage
 ) -> _Contender:
     record, versions = coverage.latest(column), coverage.versions[column]
     built_in = survey.suites.keys() & versions.keys()
     older = sum(versions[suite] != survey.suites[suite].digest for suite in built_in)
     cases = [case for case in record.on_gpu if case.id not in provoked]
-    return _Contender(column, record, coverage.lacks(column, record), versions, older, cases)
+    return _Contender(column, record, coverage.missing(column, record), versions, older, cases)
 
 
 def _advice(
-    toolchain: str, arch: str | None, contenders: Sequence[_Contender], survey: Survey
+    toolchain: str, arch: str | None, contenders: Sequence[_Contender], survey: ReportData
 ) -> Advice:
     whole = [each for each in contenders if not _weakness(each)]
     # An earlier version of a suite may ask less, so only like is ranked with like.
@@ -156,7 +156,7 @@ def _merit(each: _Contender) -> tuple[int, int]:
 
 
 def _assess(
-    best: _Contender, ranked: Sequence[_Contender], survey: Survey
+    best: _Contender, ranked: Sequence[_Contender], survey: ReportData
 ) -> tuple[Strength, list[str]]:
     issues = best.column.issues
     tied = sum(_merit(each) == _merit(best) for each in ranked)
@@ -180,7 +180,7 @@ def _assess(
         basis.append(f"It shows {_count(len(shown), 'known issue')}, with plain errors only.")
     listed = [each for each in survey.issues if each.affects(best.column.run.toolchain)]
     if untried := sum(
-        not (each.provoked or survey.about(each, best.column).results) for each in listed
+        not (each.provoked or survey.issue_results(each, best.column).results) for each in listed
     ):
         basis.append(f"The run did not try {_count(untried, 'known issue')} listed for it.")
     if best.older:
@@ -192,7 +192,7 @@ def _assess(
     return Strength.BEST if severe else Strength.USE, basis
 
 
-def _on_shared_suites(contenders: Sequence[_Contender], survey: Survey) -> list[str]:
+def _on_shared_suites(contenders: Sequence[_Contender], survey: ReportData) -> list[str]:
     """Short of advice: how the most versions that ran some suites in full did on those."""
     groups: dict[tuple[str, str | None], dict[_Contender, list[Case]]] = defaultdict(dict)
     for each in (each for each in contenders if _arch(each.column) and not each.column.warnings):

@@ -1,4 +1,4 @@
-"""What each record changed, against the earlier records of its env on the same hardware."""
+"""Compares each record with the earlier records of its env on the same hardware."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,47 +8,51 @@ from kernelgate.gate.packages import Moved, moved_packages
 from kernelgate.outcomes import Outcome
 from kernelgate.records import Case, Record
 from kernelgate.records.shards import own_part
-from kernelgate.report.standing import Survey
+from kernelgate.report.data import ReportData
 
 
 @dataclass(frozen=True)
-class Shift:
+class OutcomeChange:
     before: Case
     after: Case
     change: Change
 
 
 @dataclass(frozen=True)
-class Entry:
+class HistoryEntry:
     record: Record
-    #: The place in `Survey.records` of the env's record before this one.
+    #: The index in `ReportData.records` of the env's record before this one.
     previous: int | None
-    #: The cases that an earlier record had answered too.
+    #: The number of its cases that also have a result in an earlier record.
     repeated: int
-    shifts: tuple[Shift, ...]
+    changes: tuple[OutcomeChange, ...]
     packages: tuple[Moved, ...]
-    #: Its suites that an earlier record ran in another version.
-    revised: tuple[str, ...]
+    #: The suites whose sources changed since the env's earlier records.
+    changed_suites: tuple[str, ...]
     suites: tuple[str, ...]
 
 
-def history(survey: Survey) -> Iterator[Entry]:
-    """One entry for each of `survey.records`. A new patch release continues its env's history."""
-    pasts: dict[object, tuple[int | None, dict[str, Case], dict[str, str | None]]] = {}
-    for at, record in enumerate(map(own_part, survey.records)):
+def history(data: ReportData) -> Iterator[HistoryEntry]:
+    """One entry for each of `data.records`. A new patch release continues its env's history."""
+    latest: dict[object, tuple[int | None, dict[str, Case], dict[str, str | None]]] = {}
+    for at, record in enumerate(map(own_part, data.records)):
         run = record.run
-        line = run.env, run.arch, run.target, run.sanitizer
-        previous, earlier, digests = pasts.get(line, (None, {}, {}))
-        answered = {case.id: case for case in record.cases if case.outcome is not Outcome.NOT_RUN}
-        again = [(earlier[id], case) for id, case in answered.items() if id in earlier]
-        shifts = tuple(
-            Shift(old, new, classify(old.outcome, new.outcome))
-            for old, new in again
+        key = run.env, run.arch, run.target, run.sanitizer
+        previous, earlier, digests = latest.get(key, (None, {}, {}))
+        finished = {case.id: case for case in record.cases if case.outcome is not Outcome.NOT_RUN}
+        repeated = [(earlier[id], case) for id, case in finished.items() if id in earlier]
+        changes = tuple(
+            OutcomeChange(old, new, classify(old.outcome, new.outcome))
+            for old, new in repeated
             if old.outcome is not new.outcome
         )
-        names = sorted({survey.suite_of[case_id] for case_id in record.results})
+        names = sorted({data.suite_of[case_id] for case_id in record.results})
         now = {suite: (run.suites or {}).get(suite) for suite in names}
-        revised = tuple(suite for suite in now if digests.get(suite, now[suite]) != now[suite])
-        moved = () if previous is None else moved_packages(survey.records[previous].run, run)
-        yield Entry(record, previous, len(again), shifts, tuple(moved), revised, tuple(names))
-        pasts[line] = at, earlier | answered, digests | now
+        changed_suites = tuple(
+            suite for suite in now if digests.get(suite, now[suite]) != now[suite]
+        )
+        moved = () if previous is None else moved_packages(data.records[previous].run, run)
+        yield HistoryEntry(
+            record, previous, len(repeated), changes, tuple(moved), changed_suites, tuple(names)
+        )
+        latest[key] = at, earlier | finished, digests | now

@@ -10,14 +10,14 @@ from kernelgate.outcomes import BUILT, NO_ANSWER, RED, Outcome
 from kernelgate.records import Case, Record, Run
 from kernelgate.records.mutants import Catch, judge
 from kernelgate.report.advice import Advice, advise
-from kernelgate.report.coverage import Coverage, Lack
+from kernelgate.report.coverage import Coverage, MissingCases
+from kernelgate.report.data import MergedRun, ReportData, toolchain_of
 from kernelgate.report.spans import Span, spans
-from kernelgate.report.standing import Standing, Survey, toolchain_of
 from kernelgate.suite_versions import built_in_suites
 
 
 class Status(StrEnum):
-    """A cell in a word. The first that applies."""
+    """A cell's summary in one word: the first of these that applies."""
 
     FAILED = "failed"
     INCOMPLETE = "incomplete"
@@ -40,7 +40,7 @@ class Note:
 
 @dataclass(frozen=True, order=True)
 class Row:
-    """Each target has its own, so that a pass on one GPU never reads as coverage of another."""
+    """A suite for one target, so that a pass on one GPU never reads as coverage of another."""
 
     suite: str
     target: str
@@ -54,10 +54,11 @@ class Cell:
     status: Status
     counts: Mapping[Outcome, int]
     notes: tuple[Note, ...]
-    #: Results from another version of the suite than the installed one.
+    #: The number of results from another version of the suite than the installed one.
     older: int = 0
-    #: Cases that another column has and this one lacks, and further test functions with no result.
+    #: The number of cases that another column has and this one lacks.
     missing: int = 0
+    #: The number of further test functions of the installed suite that have no result.
     untried: int = 0
 
 
@@ -65,7 +66,7 @@ _EMPTY = Cell(Status.UNTESTED, {}, ())
 
 
 @dataclass(frozen=True)
-class Planted:
+class MutantResult:
     id: str
     expects: Outcome
     outcome: Outcome
@@ -77,16 +78,16 @@ class Column:
     run: Run
     #: One for each row.
     cells: tuple[Cell, ...]
-    mutants: tuple[Planted, ...]
+    mutants: tuple[MutantResult, ...]
     #: Known issues that are listed for this version and did not reproduce.
     fixed: tuple[str, ...]
     cut_off: bool
     key: str = ""
-    #: Why it is not a whole run.
+    #: Why the column is not a complete run.
     warnings: tuple[str, ...] = ()
-    #: The known issues that are listed for this version, provoked ones aside, run or not.
+    #: The number of known issues listed for this version, run here or not, without provoked ones.
     listed: int = 0
-    #: The toolchain's suites of which it has no result at all.
+    #: The toolchain's suites that have no result at all in this column.
     untested: tuple[str, ...] = ()
 
     @property
@@ -99,7 +100,7 @@ class Matrix:
     format: int
     rows: tuple[Row, ...]
     columns: tuple[Column, ...]
-    #: Those that a column shows, or has fixed.
+    #: The known issues that explain a failure in some column, or no longer reproduce in one.
     known_issues: tuple[KnownIssue, ...]
     advice: tuple[Advice, ...] = ()
     #: One for each known issue of these toolchains, shown by a column or not.
@@ -108,31 +109,33 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Table:
-    """One toolchain's part of the matrix. The keys are places in the whole."""
+    """One toolchain's part of the matrix. The keys are indexes into the whole matrix."""
 
     toolchain: str
     rows: Mapping[int, Row]
     columns: Mapping[int, Column]
 
     @property
-    def bands(self) -> dict[str, dict[int, Column]]:
-        """The columns of each GPU, and then those that had none."""
-        bands: dict[str, dict[int, Column]] = defaultdict(dict)
-        for at, column in sorted(self.columns.items(), key=lambda item: _band(item[1].run)):
-            bands[column.run.setting][at] = column
-        return bands
+    def by_setting(self) -> dict[str, dict[int, Column]]:
+        """The columns by `Run.setting`: GPUs first, then no GPU, then runs under a sanitizer."""
+        groups: dict[str, dict[int, Column]] = defaultdict(dict)
+        for at, column in sorted(
+            self.columns.items(), key=lambda item: _setting_order(item[1].run)
+        ):
+            groups[column.run.setting][at] = column
+        return groups
 
     @property
     def never_run(self) -> list[str]:
         return sorted(set.intersection(*(set(c.untested) for c in self.columns.values())))
 
 
-def _band(run: Run) -> tuple[bool, bool, str]:
+def _setting_order(run: Run) -> tuple[bool, bool, str]:
     return bool(run.sanitizer), run.hardware.startswith("no GPU"), run.setting
 
 
 def tables(matrix: Matrix) -> list[Table]:
-    """Each has only the rows that one of its columns has cases for, other hardware last."""
+    """One table a toolchain, without empty rows. Rows for other targets than its own go last."""
     groups: dict[str, dict[int, Column]] = defaultdict(dict)
     for at, column in enumerate(matrix.columns):
         groups[toolchain_of(column.run)][at] = column
@@ -146,62 +149,66 @@ def tables(matrix: Matrix) -> list[Table]:
 
 
 def build_matrix(records: Iterable[Record], issues: Sequence[KnownIssue]) -> Matrix:
-    return matrix_of(Survey(records, issues, built_in_suites()))
+    return matrix_of(ReportData(records, issues, built_in_suites()))
 
 
-def matrix_of(survey: Survey) -> Matrix:
-    coverage = Coverage(survey)
-    by_row = {column: _by_row(column, survey) for column in survey.columns}
+def matrix_of(data: ReportData) -> Matrix:
+    coverage = Coverage(data)
+    by_row = {column: _by_row(column, data) for column in data.columns}
     rows = tuple(sorted({row for cases in by_row.values() for row in cases}))
-    columns = tuple(_column(c, rows, cases, survey, coverage) for c, cases in by_row.items())
+    columns = tuple(_column(c, rows, cases, data, coverage) for c, cases in by_row.items())
     shown = {note.issue for c in columns for cell in c.cells for note in cell.notes}
     shown.update(issue for column in columns for issue in column.fixed)
-    issues = tuple(issue for issue in survey.issues if issue.id in shown)
-    return Matrix(1, rows, columns, issues, tuple(advise(survey, coverage)), tuple(spans(survey)))
+    issues = tuple(issue for issue in data.issues if issue.id in shown)
+    return Matrix(1, rows, columns, issues, tuple(advise(data, coverage)), tuple(spans(data)))
 
 
-def _by_row(column: Standing, survey: Survey) -> dict[Row, list[Case]]:
+def _by_row(column: MergedRun, data: ReportData) -> dict[Row, list[Case]]:
     cases = defaultdict(list)
     for case in column.record.cases:
-        cases[survey.suite_of[case.id], case.target or column.run.target or ""].append(case)
+        cases[data.suite_of[case.id], case.target or column.run.target or ""].append(case)
     return {Row(*place): each for place, each in cases.items()}
 
 
 def _column(
-    column: Standing,
+    column: MergedRun,
     rows: Sequence[Row],
     by_row: Mapping[Row, list[Case]],
-    survey: Survey,
+    data: ReportData,
     coverage: Coverage,
 ) -> Column:
     record = column.record
-    lacks = coverage.lacks(column, record)
+    missing = coverage.missing(column, record)
     cells = tuple(
-        _cell(row, by_row[row], column, survey, lacks.get(row.suite, Lack()))
+        _cell(row, by_row[row], column, data, missing.get(row.suite, MissingCases()))
         if row in by_row
         else _EMPTY
         for row in rows
     )
     mutants = tuple(
-        Planted(case.id, case.mutant.expects, case.outcome, judge(case, record))
+        MutantResult(case.id, case.mutant.expects, case.outcome, judge(case, record))
         for case in record.mutants
         if case.mutant
     )
-    listed = [issue for issue in survey.issues if issue.affects(record.run.toolchain)]
+    listed = [issue for issue in data.issues if issue.affects(record.run.toolchain)]
     return Column(
         record.run,
         cells,
         mutants,
-        fixed=tuple(issue.id for issue in listed if issue.fixed_in(survey.about(issue, column))),
+        fixed=tuple(
+            issue.id for issue in listed if issue.fixed_in(data.issue_results(issue, column))
+        ),
         cut_off=record.cut_off,
         key=column.key,
         warnings=column.warnings,
         listed=sum(not issue.provoked for issue in listed),
-        untested=tuple(suite for suite in lacks if suite not in coverage.versions[column]),
+        untested=tuple(suite for suite in missing if suite not in coverage.versions[column]),
     )
 
 
-def _cell(row: Row, cases: list[Case], column: Standing, survey: Survey, lack: Lack) -> Cell:
+def _cell(
+    row: Row, cases: list[Case], column: MergedRun, data: ReportData, missing: MissingCases
+) -> Cell:
     groups = defaultdict(list)
     for case in cases:
         if case.outcome is not Outcome.PASSED:
@@ -218,9 +225,9 @@ def _cell(row: Row, cases: list[Case], column: Standing, survey: Survey, lack: L
         _status(notes, set(counts), whole=not column.record.gaps),
         {outcome: counts[outcome] for outcome in Outcome if counts[outcome]},
         tuple(notes),
-        older=sum(survey.is_older(column.sources[case.id], row.suite) for case in cases),
-        missing=list(lack.cases.values()).count(row.target),
-        untried=lack.tests if row.target == (column.run.target or "") else 0,
+        older=sum(data.is_older(column.sources[case.id], row.suite) for case in cases),
+        missing=list(missing.cases.values()).count(row.target),
+        untried=missing.tests if row.target == (column.run.target or "") else 0,
     )
 
 

@@ -9,7 +9,7 @@ from kernelgate.known_issues import KnownIssue
 from kernelgate.outcomes import FAILURES
 from kernelgate.records import Run
 from kernelgate.report.advice import whole_runs
-from kernelgate.report.standing import Survey, version_of
+from kernelgate.report.data import ReportData, version_of
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Move:
 
 
 def moves(
-    survey: Survey, unwanted: Sequence[KnownIssue], present: Sequence[KnownIssue]
+    survey: ReportData, unwanted: Sequence[KnownIssue], present: Sequence[KnownIssue]
 ) -> Iterator[Move]:
     """To each version with a whole run on a GPU whose failures are all known issues.
 

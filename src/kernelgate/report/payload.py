@@ -1,119 +1,130 @@
-"""What the page's script reads. What repeats is kept once, in a pool, and named by its place."""
+"""Builds the data that the page's script reads.
+
+To keep the page small, a value that repeats is stored once in a pool and referred to by its index.
+"""
 
 import base64
 import json
 import shlex
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
 from kernelgate import schema
-from kernelgate.gate import Change
 from kernelgate.gate.packages import short_hash
 from kernelgate.outcomes import Outcome, Phase, Require
-from kernelgate.records import Case
+from kernelgate.records import ROOT, Case, Record
 from kernelgate.records.code import Code
+from kernelgate.records.kernels import usage_in
+from kernelgate.records.model import SESSION
 from kernelgate.records.tally import tally
 from kernelgate.report import plots
-from kernelgate.report.faces import MARKS, kind_of
-from kernelgate.report.history import Entry, history
+from kernelgate.report.cells import MARKS, kind_of
+from kernelgate.report.comparisons import GateResult, Pair
+from kernelgate.report.data import MergedRun, ReportData, label, toolchain_of
+from kernelgate.report.history import HistoryEntry, history
 from kernelgate.report.matrix import Column, Matrix, tables
-from kernelgate.report.pairs import Pairs
-from kernelgate.report.standing import Standing, Survey, label, toolchain_of
 
-Data = dict[str, Any]
+Json = dict[str, Any]
 
-#: The fields of a case that most cases share or lack. Those that nearly all have get an array each.
-_DETAIL = [
-    field.name
-    for field in fields(Case)
-    if field.name not in ("id", "seconds", "bound_used", "code", "surface", "shard", "rerun")
-]
-_detail = attrgetter(*_DETAIL)
-_FACTS = [field.name for field in fields(Code) if field.name not in ("loads", "digest")]
-_facts = attrgetter(*_FACTS)
+#: The fields of a case that the page does not need, or that differ too often to be pooled with the
+#: rest and so are stored apart. Every other field, present or future, goes into `details`.
+_NOT_DETAILS = {"id", "seconds", "bound_used", "code", "toolchains", "surface", "shard", "rerun"}
+_CODE_FACTS = [field.name for field in fields(Code) if field.name not in ("loads", "digest")]
+_code_facts = attrgetter(*_CODE_FACTS)
 
 
 class Pool:
+    """A list without duplicates."""
+
     def __init__(self) -> None:
         self.items: list[Any] = []
-        self._places: dict[Hashable, int] = {}
+        self._indexes: dict[Hashable, int] = {}
 
-    def place(self, key: Hashable, make: Callable[[], Any] | None = None) -> int:
-        if (at := self._places.setdefault(key, len(self.items))) == len(self.items):
+    def add(self, key: Hashable, make: Callable[[], Any] | None = None) -> int:
+        """Return the index of the key's item. A new item is `make()`, or else the key itself."""
+        if (index := self._indexes.setdefault(key, len(self.items))) == len(self.items):
             self.items.append(make() if make else key)
-        return at
+        return index
 
 
-def pack(data: Data) -> str:
-    """Base64 cannot end the element that holds it, whatever the records say."""
-    text = json.dumps(data, separators=(",", ":"))
+def pack(payload: Json) -> str:
+    """Compress to Base64, in which no text of a record can close the element that holds it."""
+    text = json.dumps(payload, separators=(",", ":"))
     return base64.b64encode(zlib.compress(text.encode())).decode()
 
 
-def unpack(packed: str) -> Data:
-    data: Data = json.loads(zlib.decompress(base64.b64decode(packed)))
-    return data
+def unpack(packed: str) -> Json:
+    payload: Json = json.loads(zlib.decompress(base64.b64decode(packed)))
+    return payload
 
 
 class Payload:
-    def __init__(self, survey: Survey, matrix: Matrix, pairs: Pairs) -> None:
-        self._survey, self._matrix, self._pairs = survey, matrix, pairs
-        self._ids = {case_id: at for at, case_id in enumerate(pairs.ids)}
-        self._runs = {id(record.run): at for at, record in enumerate(survey.records)}
-        self._texts, self._details, self._kernels = Pool(), Pool(), Pool()
+    def __init__(self, data: ReportData, matrix: Matrix) -> None:
+        self._data, self._matrix = data, matrix
+        self._ids = {case_id: at for at, case_id in enumerate(sorted({ROOT, *data.ids}))}
+        self._runs = {id(record.run): at for at, record in enumerate(data.records)}
+        self._texts, self._details, self._kernels, self._usages = Pool(), Pool(), Pool(), Pool()
 
-    def data(self) -> Data:
-        survey, matrix = self._survey, self._matrix
-        issues = {issue.id: issue for issue in survey.issues}
-        places = range(len(survey.columns))
-        verdicts = [[self._verdicts(old, new) for new in places] for old in places]
+    def build(self, comparisons: Mapping[Pair, Mapping[Require, GateResult]]) -> Json:
+        data, matrix = self._data, self._matrix
+        issues = {issue.id: issue for issue in data.issues}
         return {
             "outcomes": {each: _outcome(each) for each in Outcome},
             "marks": MARKS,
-            "builtIn": sorted(survey.suites),
-            "ids": self._pairs.ids,
-            "suites": [self._texts.place(survey.suite_of.get(id, "")) for id in self._ids],
+            "builtIn": sorted(data.suites),
+            "ids": list(self._ids),
+            "session": SESSION,
+            "suites": [self._texts.add(data.suite_of.get(id, "")) for id in self._ids],
             "toolchains": [
-                [table.toolchain, [at for band in table.bands.values() for at in band]]
+                [table.toolchain, [at for group in table.by_setting.values() for at in group]]
                 for table in tables(matrix)
             ],
-            "columns": list(map(self._column, places, survey.columns, matrix.columns)),
-            "runs": [self._entry(entry) for entry in history(survey)],
+            "columns": list(map(self._column, data.columns, matrix.columns)),
+            "runs": [self._history_entry(entry) for entry in history(data)],
             "issues": [
                 schema.dump(issues[span.issue])
                 | schema.dump(span)
                 | {"from": span.start, "to": span.end}
                 for span in matrix.spans
             ],
-            "verdicts": verdicts,
-            "rows": self._pairs.rows,
-            "stride": self._pairs.stride,
-            "changes": [_changes(table) for table in self._pairs.tables],
-            "speeds": schema.dump(list(plots.speeds(survey))),
-            "compiles": schema.dump(list(plots.compile_times(survey))),
+            "comparisons": {
+                f"{old},{new}": {require: self._gate_result(r) for require, r in results.items()}
+                for (old, new), results in comparisons.items()
+            },
+            "speeds": schema.dump(list(plots.speeds(data))),
+            "compiles": schema.dump(list(plots.compile_times(data))),
             "texts": self._texts.items,
             "details": self._details.items,
-            "facts": [*_FACTS, "loads"],
+            "facts": [*_CODE_FACTS, "loads"],
             "kernels": self._kernels.items,
+            "usages": self._usages.items,
         }
 
-    def _verdicts(self, old: int, new: int) -> list[Any]:
-        """By the default rule and, where a side had no GPU, by `--require compile` too."""
-        if old == new:
-            return []
-        on_gpus = all(self._survey.columns[at].run.arch for at in (old, new))
-        rules = [Require.RUN] if on_gpus else [Require.RUN, Require.COMPILE]
-        judged = (self._pairs.judge(old, new, require) for require in rules)
-        return [[j.verdict.name, j.table, list(map(self._texts.place, j.doubts))] for j in judged]
+    def _gate_result(self, result: GateResult) -> Json:
+        by_change = defaultdict(list)
+        for case_id, change in result.changes.items():
+            by_change[change].append(case_id)
+        return {
+            "verdict": result.verdict.name,
+            "evidence": self._texts.add(result.evidence),
+            "doubts": list(map(self._texts.add, result.doubts)),
+            "changes": {change: self._encode_ids(ids) for change, ids in by_change.items()},
+            "reasons": {
+                self._ids[case_id]: list(map(self._texts.add, reasons))
+                for case_id, reasons in result.reasons.items()
+                if reasons
+            },
+        }
 
-    def _column(self, at: int, column: Standing, summary: Column) -> Data:
+    def _column(self, column: MergedRun, summary: Column) -> Json:
         run = column.run
         cases = sorted(column.record.results.values(), key=attrgetter("id"))
         catches = {mutant.id: mutant.catch for mutant in summary.mutants}
-        own = self._runs[id(column.parts[-1].run)]
+        newest = self._runs[id(column.parts[-1].run)]
         return {
             "key": column.key,
             "env": run.env,
@@ -121,44 +132,56 @@ class Payload:
             "label": label(run),
             "setting": run.setting,
             "target": run.target or "",
-            "run": own,
+            "run": newest,
             "runs": [self._runs[id(part.run)] for part in column.parts],
             "warnings": column.warnings,
             "fixed": summary.fixed,
-            "listed": [issue.id for issue in self._survey.issues if issue.affects(run.toolchain)],
-            "cases": self._steps(case.id for case in cases),
+            "listed": [issue.id for issue in self._data.issues if issue.affects(run.toolchain)],
+            "cases": self._encode_ids(case.id for case in cases),
             "detail": [self._detail(case, column, catches.get(case.id)) for case in cases],
-            "source": [self._runs.get(id(column.sources[case.id]), own) for case in cases],
+            "source": [self._runs.get(id(column.sources[case.id]), newest) for case in cases],
             "bound": [case.bound_used for case in cases],
             "compile": [round(case.seconds.get(Phase.COMPILE, 0), 1) for case in cases],
             "code": [list(map(self._kernel, case.code)) for case in cases],
-            "kinds": self._pairs.kinds[at],
+            "usage": [self._usage(case, column.record) for case in cases],
         }
 
-    def _steps(self, ids: Iterable[str]) -> list[int]:
-        """The place of each id, less that of the one before: runs of 1 take no room."""
-        places = [self._ids[case_id] for case_id in ids]
-        return [at - before for before, at in zip([0, *places], places, strict=False)]
+    def _encode_ids(self, ids: Iterable[str]) -> list[int]:
+        """The differences between the ids' sorted indexes: mostly 1s, which compress well."""
+        indexes = sorted(self._ids[case_id] for case_id in ids)
+        return [index - before for before, index in zip([0, *indexes], indexes, strict=False)]
 
-    def _detail(self, case: Case, column: Standing, catch: str | None) -> int:
+    def _detail(self, case: Case, column: MergedRun, catch: str | None) -> int:
+        """Rerun commands that end in the case's id are stored without it, so that they repeat."""
         issue = column.issues.get(case.id)
         prefix = case.rerun and case.rerun.removesuffix(shlex.quote(case.id))
+        command = "command" if prefix == case.rerun else "prefix"
+        added = {"issue": issue and issue.id, "catch": catch, command: prefix}
 
-        def make() -> Data:
-            own = {name: item for name, item in schema.dump(case).items() if name in _DETAIL}
-            more = {"issue": issue and issue.id, "catch": catch}
-            more["command" if prefix == case.rerun else "prefix"] = prefix
-            return own | {name: item for name, item in more.items() if item}
+        def make() -> Json:
+            dumped = schema.dump(case).items()
+            own = {name: item for name, item in dumped if name not in _NOT_DETAILS}
+            return own | {name: item for name, item in added.items() if item}
 
-        return self._details.place((_detail(case), issue and issue.id, catch, prefix), make)
+        values = [item for name, item in vars(case).items() if name not in _NOT_DETAILS]
+        # The key is a repr, because a field may hold a mapping, which has no hash.
+        return self._details.add(repr((values, added)), make)
+
+    def _usage(self, case: Case, record: Record) -> int:
+        """What each toolchain did in the case, with a count in place of the kernels' digests."""
+        usages = [
+            vars(usage) | {"toolchain": name, "kernels": len(usage.kernels)}
+            for name, usage in usage_in(case, record).items()
+        ]
+        return self._usages.add(repr(usages), lambda: schema.dump(usages))
 
     def _kernel(self, code: Code) -> int:
-        return self._kernels.place((*_facts(code), tuple((code.loads or {}).items())))
+        return self._kernels.add((*_code_facts(code), tuple((code.loads or {}).items())))
 
-    def _entry(self, entry: Entry) -> Data:
+    def _history_entry(self, entry: HistoryEntry) -> Json:
         record, run = entry.record, entry.record.run
         packages = [
-            self._texts.place(" ".join(filter(None, (name, version, short_hash(run, name)))))
+            self._texts.add(" ".join(filter(None, (name, version, short_hash(run, name)))))
             for name, version in run.packages.items()
         ]
         left_out = ("packages", "origins", "suites")
@@ -168,36 +191,27 @@ class Payload:
             "tally": tally(record.cases),
             "cutOff": record.cut_off,
             "suites": entry.suites,
-            "older": [suite for suite in entry.suites if self._survey.is_older(run, suite)],
-            "revised": entry.revised,
+            "older": [suite for suite in entry.suites if self._data.is_older(run, suite)],
+            "changedSuites": entry.changed_suites,
             "previous": entry.previous,
             "repeated": entry.repeated,
             "moved": [[each.name, each.baseline, each.candidate] for each in entry.packages],
-            "shifts": [
+            "changes": [
                 [
-                    self._ids[s.after.id],
-                    s.before.outcome,
-                    s.after.outcome,
-                    s.change,
-                    s.before.headline,
+                    self._ids[each.after.id],
+                    each.before.outcome,
+                    each.after.outcome,
+                    each.change,
+                    each.before.headline,
                 ]
-                for s in entry.shifts
+                for each in entry.changes
             ],
         }
 
 
-def _outcome(outcome: Outcome) -> Data:
+def _outcome(outcome: Outcome) -> Json:
     return {
         "label": outcome.label,
-        "kind": kind_of(outcome, False),
-        "known": kind_of(outcome, True),
+        "kind": kind_of(outcome, explained=False),
+        "known": kind_of(outcome, explained=True),
     }
-
-
-def _changes(table: Mapping[int, Change | None]) -> dict[str, list[int]]:
-    """The steps of each change, and under "" those not compared. All others are unchanged."""
-    steps: dict[str, list[int]] = {}
-    for step, change in sorted(table.items()):
-        if change is not Change.UNCHANGED:
-            steps.setdefault(change or "", []).append(step)
-    return steps

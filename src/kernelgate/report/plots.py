@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kernelgate.outcomes import Outcome, Phase
-from kernelgate.report.standing import Standing, Survey, toolchain_of
+from kernelgate.report.data import MergedRun, ReportData, toolchain_of
 
-#: A column is left out of a plot of compile time if it built less of the suite than this.
-SHARE = 0.8
+#: A column is left out of a plot of compile time if it built less than this share of the cases.
+MIN_BUILT_SHARE = 0.8
 #: A time under this share of its plot's longest is marked as probably from a cache.
-CACHED = 0.1
+CACHED_SHARE = 0.1
 
 _BUILT = (Outcome.PASSED, Outcome.COMPILED)
 
 
 @dataclass(frozen=True)
 class Point:
-    #: The place of its column.
+    #: The index of the point's column.
     column: int
     value: float
     spread: float | None = None
@@ -34,10 +34,10 @@ class Plot:
     points: tuple[Point, ...]
 
 
-def speeds(survey: Survey) -> Iterator[Plot]:
-    """Microseconds a launch. A time counts only with a right result."""
+def speeds(data: ReportData) -> Iterator[Plot]:
+    """Plots of microseconds per launch, for the cases that passed."""
     series = defaultdict(list)
-    for at, column in _ordinary(survey):
+    for at, column in _without_sanitizer(data):
         for case in column.record.cases:
             for each in case.timing if case.outcome is Outcome.PASSED else ():
                 note = each.name + (", with the host's time" if each.host else "")
@@ -47,31 +47,31 @@ def speeds(survey: Survey) -> Iterator[Plot]:
     return (Plot(*key, tuple(points)) for key, points in sorted(series.items()))
 
 
-def compile_times(survey: Survey) -> Iterator[Plot]:
-    """Seconds in the compile phase, summed over the cases of a suite that all its points built.
+def compile_times(data: ReportData) -> Iterator[Plot]:
+    """Plots of compile seconds, summed over the cases of a suite that every plotted column built.
 
-    Of a column's records it takes the slowest, since the others may have found a cache filled.
+    A column's slowest record is used, since its others may have had a warm cache.
     """
     seconds: dict[tuple[str, str, str], dict[int, dict[str, float]]] = defaultdict(dict)
-    for at, column in _ordinary(survey):
+    for at, column in _without_sanitizer(data):
         for record in column.parts:
             by_suite: dict[str, dict[str, float]] = defaultdict(dict)
             for case in record.results.values():
                 if case.outcome in _BUILT and case.seconds and not case.mutant:
-                    by_suite[survey.suite_of[case.id]][case.id] = case.seconds.get(Phase.COMPILE, 0)
+                    by_suite[data.suite_of[case.id]][case.id] = case.seconds.get(Phase.COMPILE, 0)
             for suite, cases in by_suite.items():
                 points = seconds[toolchain_of(column.run), suite, record.run.hardware]
                 points[at] = max(cases, points.get(at, {}), key=lambda each: sum(each.values()))
     for (toolchain, suite, machine), columns in sorted(seconds.items()):
         most = max(map(len, columns.values()))
-        kept = {at: cases for at, cases in columns.items() if len(cases) >= SHARE * most}
+        kept = {at: cases for at, cases in columns.items() if len(cases) >= MIN_BUILT_SHARE * most}
         shared = sorted(set.intersection(*map(set, kept.values())))
         totals = {at: round(sum(map(cases.__getitem__, shared)), 1) for at, cases in kept.items()}
         if any(totals.values()):
-            floor = CACHED * max(totals.values())
+            floor = CACHED_SHARE * max(totals.values())
             made = tuple(Point(at, total, cached=total < floor) for at, total in totals.items())
             yield Plot(toolchain, suite, f"the same {len(shared):,} cases", machine, made)
 
 
-def _ordinary(survey: Survey) -> Iterator[tuple[int, Standing]]:
-    return ((at, each) for at, each in enumerate(survey.columns) if not each.run.sanitizer)
+def _without_sanitizer(data: ReportData) -> Iterator[tuple[int, MergedRun]]:
+    return ((at, each) for at, each in enumerate(data.columns) if not each.run.sanitizer)

@@ -19,34 +19,35 @@ from kernelgate.markdown import markdown_code, markdown_text
 from kernelgate.outcomes import NO_ANSWER, RED, Require
 from kernelgate.records import Record
 from kernelgate.report.badges import badges
-from kernelgate.report.faces import LEGEND, MARKS, face
+from kernelgate.report.cells import LEGEND, MARKS, cell_text
+from kernelgate.report.comparisons import compare_columns
+from kernelgate.report.data import WHOLE_ENV, ReportData, label
 from kernelgate.report.matrix import Matrix, matrix_of, tables
-from kernelgate.report.pairs import Pairs
 from kernelgate.report.payload import Payload, pack
-from kernelgate.report.standing import WHOLE_ENV, Survey, label
 from kernelgate.suite_versions import built_in_suites
 
 TEMPLATES = Path(__file__).with_name("templates")
 _SCRIPTS = ("dom", "data", "cases", "case", "compare", "plots", "issues", "history", "main")
 
-#: Beside the matrix stand this many unexplained failures, with this many cases of each.
+#: The most unexplained failures that are listed under the matrix, and the most cases of each.
 SHOWN, SHOWN_CASES = 20, 3
 
 
 def write_report(records: Iterable[Record], issues: Sequence[KnownIssue], folder: Path) -> Path:
-    """Return the page's path. The same records always give the same bytes."""
+    """Write the report and return the page's path. The same records give the same bytes."""
     publish(records, issues, folder)
     return folder / "index.html"
 
 
 def publish(records: Iterable[Record], issues: Sequence[KnownIssue], folder: Path) -> Matrix:
-    survey = Survey(records, issues, built_in_suites())
-    matrix = matrix_of(survey)
+    """Write the report and return its matrix."""
+    data = ReportData(records, issues, built_in_suites())
+    matrix = matrix_of(data)
     try:
-        for name, text in _files(survey, matrix).items():
+        for name, text in _files(data, matrix).items():
             path = folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            # Envs that run in parallel share a report.
+            # Replace the file in one step, because envs that run in parallel share a report.
             draft = path.with_name(f".{path.name}.{os.getpid()}")
             draft.write_text(text, encoding="utf-8", errors="backslashreplace")
             draft.replace(path)
@@ -55,8 +56,8 @@ def publish(records: Iterable[Record], issues: Sequence[KnownIssue], folder: Pat
     return matrix
 
 
-def _files(survey: Survey, matrix: Matrix) -> dict[str, str]:
-    pairs = Pairs([column.record for column in survey.columns], survey.ids)
+def _files(data: ReportData, matrix: Matrix) -> dict[str, str]:
+    comparisons = compare_columns([column.record for column in data.columns], tables(matrix))
     unexplained = [
         (column, row, note)
         for column in matrix.columns
@@ -70,8 +71,8 @@ def _files(survey: Survey, matrix: Matrix) -> dict[str, str]:
         "tables": tables(matrix),
         "issues": {issue.id: issue for issue in matrix.known_issues},
         "unexplained": sorted(unexplained, key=lambda each: each[2].outcome in NO_ANSWER),
-        "days": sorted({record.run.started[:10] for record in survey.records} - {""}),
-        "records": len(survey.records),
+        "days": sorted({record.run.started[:10] for record in data.records} - {""}),
+        "records": len(data.records),
         "shown": SHOWN,
         "shown_cases": SHOWN_CASES,
         "marks": MARKS,
@@ -79,8 +80,8 @@ def _files(survey: Survey, matrix: Matrix) -> dict[str, str]:
         "whole_env": WHOLE_ENV,
     }
     page = {
-        "data": pack(Payload(survey, matrix, pairs).data()),
-        "verdict": lambda old, new: pairs.judge(old, new, Require.RUN).verdict.name,
+        "data": pack(Payload(data, matrix).build(comparisons)),
+        "verdict": lambda old, new: comparisons[old, new][Require.RUN].verdict.name,
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
@@ -96,7 +97,7 @@ def _files(survey: Survey, matrix: Matrix) -> dict[str, str]:
 
 
 def _environment(*, html: bool) -> jinja2.Environment:
-    """Both escape every value that is not marked safe."""
+    """A Jinja environment for HTML or for Markdown. Each escapes every value not marked safe."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=html,
@@ -106,19 +107,27 @@ def _environment(*, html: bool) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"code": markdown_code, "prose": _prose, "face": face, "label": label}
+    environment.filters |= {
+        "code": markdown_code,
+        "prose": _prose,
+        "cell_text": cell_text,
+        "label": label,
+    }
     environment.filters["url"] = lambda link: Markup(quote(link, safe="%/:?#&=+@,;~"))
     environment.globals["link"] = _link
     return environment
 
 
 def _link(**state: str) -> str:
-    """To a view of the page."""
+    """The URL fragment that opens a view of the page."""
     return "#" + urlencode({k: v for k, v in state.items() if v}, safe="@/:", errors="replace")
 
 
 def _prose(text: str, bar: str = "|") -> Markup:
-    """In the prose of a known issue, backticks are the only markup. A table escapes each `bar`."""
+    """Escape a known issue's text for Markdown, keeping its `code` spans.
+
+    `bar` replaces each `|` inside code, which a table cell has to escape.
+    """
     parts = re.split(r"`([^`]+)`", " ".join(text.split()))
     parts[::2] = map(markdown_text, parts[::2])
     parts[1::2] = (str(markdown_code(part)).replace("|", bar) for part in parts[1::2])

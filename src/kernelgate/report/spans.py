@@ -7,7 +7,7 @@ from enum import StrEnum
 from packaging.version import Version
 
 from kernelgate.known_issues import KnownIssue
-from kernelgate.report.standing import Standing, Survey, version_of
+from kernelgate.report.data import MergedRun, ReportData, version_of
 
 
 class Sighting(StrEnum):
@@ -49,26 +49,26 @@ class Span:
         return self.first_fixed + (" or earlier" if sightings[at - 1] is Sighting.UNKNOWN else "")
 
 
-def spans(survey: Survey) -> Iterator[Span]:
+def spans(survey: ReportData) -> Iterator[Span]:
     """Of every known issue of the toolchains that have a record."""
     for issue in survey.issues:
         if columns := survey.toolchains.get(issue.toolchain):
             yield _span(issue, columns, survey)
 
 
-def _span(issue: KnownIssue, columns: list[Standing], survey: Survey) -> Span:
+def _span(issue: KnownIssue, columns: list[MergedRun], survey: ReportData) -> Span:
     listed = sorted(map(Version, issue.versions or [str(issue.open_since)]))
     sightings = {version_of(column.run): Sighting.UNKNOWN for column in columns}
     bad = [*listed, *(v for v in sightings if issue.open_since and v >= listed[0])]
     sightings |= dict.fromkeys(bad, Sighting.LISTED)
     failing = {
-        c: [id for id in survey.named[issue.id] if c.issues.get(id) is issue] for c in columns
+        c: [id for id in survey.issue_cases[issue.id] if c.issues.get(id) is issue] for c in columns
     }
     witnesses = {case_id for ids in failing.values() for case_id in ids}
     for column in columns:
         version = version_of(column.run)
         as_if_listed = replace(issue, versions=(str(version),), open_since=None)
-        about = survey.about(issue, column)
+        about = survey.issue_results(issue, column)
         if witnesses <= about.results.keys() and as_if_listed.fixed_in(about):
             sightings[version] = Sighting.CLEAR
     sightings |= {version_of(column.run): Sighting.SEEN for column in columns if failing[column]}

@@ -4,16 +4,16 @@ import textwrap
 from collections.abc import Iterator, Mapping
 
 from kernelgate.printable import printable
-from kernelgate.report.faces import Face, face
+from kernelgate.report.cells import CellText, cell_text
+from kernelgate.report.data import WHOLE_ENV, label
 from kernelgate.report.matrix import Column, Matrix, Row, Table, tables
-from kernelgate.report.standing import WHOLE_ENV, label
 
 WIDTH = 80
-_NAMES = 32
+_NAME_WIDTH = 32
 
-_WORDS = {"compile-error": "c-error", "import-error": "i-error", "unsupported": "unsupp."}
+_ABBREVIATIONS = {"compile-error": "c-error", "import-error": "i-error", "unsupported": "unsupp."}
 _LEGEND = (
-    "A cell has its gravest count. Only `passed` ran and was checked; `compiled` and `lowered` "
+    "A cell counts its worst outcome. Only `passed` ran and was checked; `compiled` and `lowered` "
     "did not run. A failure in CAPITALS has no known issue to explain it. c-error, i-error: a "
     "compile or an import error. +: other failures too. -: not tested. ~: part of the suite. "
     "*: an older version of the suite."
@@ -34,10 +34,10 @@ def _table(matrix: Matrix, table: Table) -> Iterator[str]:
                 f"Not ranked, {u.reason}: {', '.join(u.versions)}." for u in advice.unranked
             )
             yield from _wrapped(" ".join([*advice.basis, *unranked]))
-    for setting, columns in table.bands.items():
+    for setting, columns in table.by_setting.items():
         yield ""
         yield from _wrapped(f"{table.toolchain}, {setting}")
-        yield from _band(table.rows, columns)
+        yield from _grid(table.rows, columns)
     if table.never_run:
         yield from _wrapped(f"Never run: {', '.join(table.never_run)}")
     for column in table.columns.values():
@@ -46,22 +46,27 @@ def _table(matrix: Matrix, table: Table) -> Iterator[str]:
     yield ""
 
 
-def _band(rows: Mapping[int, Row], columns: Mapping[int, Column]) -> Iterator[str]:
-    """As many columns as fit, and then the next."""
-    own = next(iter(columns.values())).run.target
+def _grid(rows: Mapping[int, Row], columns: Mapping[int, Column]) -> Iterator[str]:
+    """Print the columns side by side, and start a new block when the next does not fit."""
+    run_target = next(iter(columns.values())).run.target
     rows = {
         at: row
         for at, row in rows.items()
         if row.suite != WHOLE_ENV or any(c.cells[at].counts for c in columns.values())
     }
     names = {
-        at: r.suite if r.target in ("", own) else f"{r.suite} {r.target}" for at, r in rows.items()
+        at: r.suite if r.target in ("", run_target) else f"{r.suite} {r.target}"
+        for at, r in rows.items()
     }
-    blocks = [["", "", *(_fit(name, _NAMES) for name in names.values())]]
+    blocks = [["", "", *(_fit(name, _NAME_WIDTH) for name in names.values())]]
     for column in columns.values():
         version, _, more = label(column.run).partition(" ")
         blocks.append(
-            [_fit(version, 20), _fit(more, 20), *(_word(face(column.cells[at])) for at in rows)]
+            [
+                _fit(version, 20),
+                _fit(more, 20),
+                *(_cell(cell_text(column.cells[at])) for at in rows),
+            ]
         )
     first, *rest = [[text.ljust(max(map(len, block)) + 2) for text in block] for block in blocks]
     while rest:
@@ -73,18 +78,18 @@ def _band(rows: Mapping[int, Row], columns: Mapping[int, Column]) -> Iterator[st
         yield from [""] * bool(rest)
 
 
-def _word(cell: Face) -> str:
+def _cell(cell: CellText) -> str:
     if not cell.parts:
         return "-"
-    lead, *others = cell.parts
-    word = _WORDS.get(lead.word, lead.word)
+    first, *others = cell.parts
+    word = _ABBREVIATIONS.get(first.word, first.word)
     signs = {"+": any(part.is_failure for part in others), "~": cell.partial, "*": cell.older}
     suffix = "".join(sign for sign, applies in signs.items() if applies)
-    return f"{lead.count} {word.upper() if lead.kind == 'failed' else word}{suffix}"
+    return f"{first.count} {word.upper() if first.kind == 'failed' else word}{suffix}"
 
 
 def _ascii(text: str) -> str:
-    """One column a character, on any terminal."""
+    """Escape the text to ASCII, so that each character is one column wide on any terminal."""
     return printable(text).encode("ascii", "backslashreplace").decode()
 
 

@@ -1,4 +1,4 @@
-// One case: its outcome on every version, and all that is known of one of them.
+// One case: its outcome on every version, and the details of the chosen version.
 
 const CODE_FACTS = {
   registers: "registers",
@@ -18,12 +18,12 @@ const CODE_NAMES = [...Object.values(CODE_FACTS), "global loads", "not read"];
 
 const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
 
-/** A record has the command only for failures. That of any other case begins the same way. */
+/** A record holds the command only for failures. Other cases reuse a failure's prefix, or a default. */
 function rerunCommand(id, { column, detail, run }) {
   if (detail.command) return detail.command;
   const siblings = column.detail.filter((_, at) => runs[column.source[at]] === run);
   const recorded = detail.prefix ?? siblings.map((at) => data.details[at].prefix).find(Boolean);
-  const isBuiltIn = run.toolchain && (data.builtIn.includes(suiteOf(id)) || id === ROOT);
+  const isBuiltIn = run.toolchain && (data.builtIn.includes(suiteOf(id)) || id === ROOT || id === SESSION);
   const words = [
     isBuiltIn ? `kernelgate run ${quoted(run.env)} --` : "pytest --kernelgate rerun.jsonl",
     run.target && run.target !== run.arch && `--kernelgate-arch=${quoted(run.target)}`,
@@ -31,7 +31,7 @@ function rerunCommand(id, { column, detail, run }) {
     run.sanitizer && `--kernelgate-sanitize-tool=${quoted(run.sanitizer)}`,
   ];
   const start = recorded ?? `${words.filter(Boolean).join(" ")} `;
-  return (start + (id === ROOT ? "" : quoted(ids[id]))).replace(/( --)? $/, "");
+  return (start + (id === ROOT || id === SESSION ? "" : quoted(detail.subtest_of ?? ids[id]))).replace(/( --)? $/, "");
 }
 
 function command(text) {
@@ -67,13 +67,13 @@ function errorMap({ name = "", shape, axes = [], step = [], rows = [] }) {
   );
 }
 
-const percent = (share) => `${figure(100 * share)}%`;
+const percent = (share) => `${rounded(100 * share)}%`;
 const meter = (share) => [
   h(share > 1 ? "span.track.meter.over" : "span.track.meter", h("span.bar", { style: `width: ${Math.min(100, 100 * share)}%` })),
-  h("p", share > 1 ? `The largest error is ${figure(share)} times its bound.` : `The largest error uses ${percent(share)} of its bound.`),
+  h("p", share > 1 ? `The largest error is ${rounded(share)} times its bound.` : `The largest error uses ${percent(share)} of its bound.`),
 ];
 
-/** `rows` are pairs of a result and its cells. Columns that no row has a value for are left out. */
+/** A table with a row for each pair of a result and its cells. Empty columns are left out. */
 function byVersion(title, names, rows, chosen) {
   const kept = names.map((_, at) => rows.some(([, cells]) => cells[at] && cells[at] !== "0"));
   const only = (cells) => cells.filter((_, at) => kept[at]);
@@ -88,21 +88,21 @@ function byVersion(title, names, rows, chosen) {
   ];
 }
 
-function codeCells(place) {
-  const kernel = Object.fromEntries(data.facts.map((name, at) => [name, data.kernels[place][at]]));
+function codeCells(index) {
+  const kernel = Object.fromEntries(data.facts.map((name, at) => [name, data.kernels[index][at]]));
   const counts = Object.keys(CODE_FACTS).map((name) => kernel[name]);
   const loads = kernel.loads.map(([width, n]) => `${n} × ${width} B`).join(", ");
   if (kernel.unread) return [kernel.name, ...counts.map(() => ""), "", kernel.unread];
   return [kernel.name, ...counts.map((n) => (n === null ? "" : number(n))), loads, ""];
 }
 
-function measures(results, chosen) {
+function measurementTables(results, chosen) {
   const checked = results.map((result) => {
     const [bound, seconds] = [result.column.bound[result.at], result.column.compile[result.at]];
     return [result, [chip(result), bound !== null && percent(bound), seconds > 0 && `${seconds} s`]];
   });
   const timed = results.flatMap((result) => (result.detail.timing ?? []).map((each) => [result,
-    [each.name, each.gpu ?? result.run.gpu, `${figure(each.median)} µs`, `${figure(each.spread)} µs`, number(each.samples), each.host && "included"]]));
+    [each.name, each.gpu ?? result.run.gpu, `${rounded(each.median)} µs`, `${rounded(each.spread)} µs`, number(each.samples), each.host && "included"]]));
   const built = results.flatMap((result) => result.column.code[result.at].map((at) => [result, codeCells(at)]));
   return [
     checked.some(([, cells]) => cells[1] || cells[2]) && byVersion("Across versions", ["outcome", "share of the bound", "compiling"], checked, chosen),
@@ -111,11 +111,23 @@ function measures(results, chosen) {
   ];
 }
 
+/** What one toolchain did in a case, such as "triton: 2 kernels, launched". */
+function describeUsage({ toolchain, kernels, launched, prebuilt, imported_from, unhooked }) {
+  const parts = [
+    kernels ? `${count(kernels, "kernel")}, ${launched ? "launched" : "no launch recorded"}` : "no kernel",
+    prebuilt && "loaded a kernel that this env did not build",
+    imported_from && `imported from ${imported_from}, which is not the pinned copy`,
+    unhooked.length > 0 && `kernelgate could not see ${unhooked.join(", ")}`,
+  ];
+  return h("div", toolchain && `${toolchain}: `, parts.filter(Boolean).join("; "));
+}
+
 function resultView(id, result) {
   const { column, detail, run, issue } = result;
   const bound = column.bound[result.at];
+  const usages = data.usages[column.usage[result.at]];
   const earlier = runs.filter((each) => each.env === run.env && each.setting === run.setting)
-    .flatMap((each) => each.shifts.filter(([shifted]) => shifted === id).map((shift) => [each, shift]));
+    .flatMap((each) => each.changes.filter(([changed]) => changed === id).map((change) => [each, change]));
   const part = (title, content) => !!content && [h("h3", title), content];
   return [
     h("h2", titleOf(column), " ", chip(result)),
@@ -133,38 +145,40 @@ function resultView(id, result) {
       h("div",
         part(issue?.provoked ? "Provoked fault" : "Known issue", issue && h("div.card", h("h3", prose(issue.title)), issueBody(issue))),
         part("Known issue", !issue && kindOf(result) === "failed" && h("p", "None explains this failure.")),
-        part("This result", facts({
+        part("This result", definitionList({
+          "Subtest of": detail.subtest_of && h("a", { href: link({ view: "case", id: detail.subtest_of, env: column.key }) }, h("code", detail.subtest_of)),
+          Kernels: id !== SESSION && (usages.length ? usages.map(describeUsage) : "none seen"),
           Target: detail.target,
           Phase: detail.phase,
           Ended: detail.signal ?? (detail.exit_code !== undefined && `with exit code ${detail.exit_code}`),
           Scope: detail.scope && "The module or the env could not be collected.",
-          Recorded: h("a", { href: link({ view: "history", env: column.key }) }, moment(run)),
-          Earlier: earlier.length > 0 && earlier.map(([each, [, before, after, , said]]) =>
-            h("div", `${data.outcomes[before].label} until ${moment(each)}, then ${data.outcomes[after].label}`, said && h("div.said", said))),
+          Recorded: h("a", { href: link({ view: "history", env: column.key }) }, startTime(run)),
+          Earlier: earlier.length > 0 && earlier.map(([each, [, before, after, , reason]]) =>
+            h("div", `${data.outcomes[before].label} until ${startTime(each)}, then ${data.outcomes[after].label}`, reason && h("div.reason", reason))),
         })))),
   ];
 }
 
 function caseView(state) {
   const id = ids.indexOf(state.id);
-  const having = id < 0 ? [] : columns.filter((column) => column.index.has(id));
-  const names = unique([columnOf(state.env), ...having].filter(Boolean).map((column) => column.toolchain));
-  if (!having.length) return [heading("No such case"), h("p", "No column of this report has ", h("code", state.id ?? ""), ".")];
+  const withCase = id < 0 ? [] : columns.filter((column) => column.index.has(id));
+  const names = unique([columnOf(state.env), ...withCase].filter(Boolean).map((column) => column.toolchain));
+  if (!withCase.length) return [heading("No such case"), h("p", "No column of this report has ", h("code", state.id ?? ""), ".")];
   const own = names.flatMap((name) => toolchains.get(name));
   const results = own.map((column) => resultOf(column, id)).filter(Boolean);
-  const telling = results.filter((each) => isOwn(id, each));
-  const failing = telling.findLast((result) => data.outcomes[result.outcome].kind === "failed");
-  const chosen = columnOf(state.env) ?? (failing ?? telling.findLast((each) => each.run.arch) ?? telling.at(-1)).column;
+  const relevant = results.filter((each) => isAboutCase(id, each));
+  const failing = relevant.findLast((result) => data.outcomes[result.outcome].kind === "failed");
+  const chosen = columnOf(state.env) ?? (failing ?? relevant.findLast((each) => each.run.arch) ?? relevant.at(-1)).column;
   const result = resultOf(chosen, id);
-  const [test, parameters] = split(id);
+  const [test, parameters] = splitId(id);
   return [
     h("p", h("a", { href: link({ view: "cases", toolchain: chosen.toolchain, env: chosen.key, suite: suiteOf(id) }) }, `← ${suiteOf(id)} on ${chosen.env}`)),
     heading(h("code", test, h("small", parameters))),
     unknownEnvs(state.env),
-    h("div.across", [...groupBy(own, (column) => `${column.toolchain}, ${column.setting}`)].map(([title, band]) =>
-      h("div", h("small", title), h("ul", band.map((column) =>
+    h("div.across", [...groupBy(own, (column) => `${column.toolchain}, ${column.setting}`)].map(([title, group]) =>
+      h("div", h("small", title), h("ul", group.map((column) =>
         h("li", h("a", { href: caseLink(id, column), "aria-current": column === chosen && "true" }, column.label, " ", chip(resultOf(column, id))))))))),
     result ? resultView(id, result) : [h("h2", titleOf(chosen)), h("p", "No record of this env has the case.")],
-    measures(telling, chosen),
+    measurementTables(relevant, chosen),
   ];
 }

@@ -11,12 +11,12 @@ const SHOW = {
   untested: ["not tested or unfinished", (kind) => ["untested", "unfinished"].includes(kind)],
   mutants: ["planted faults", () => true],
 };
-const GRAVITY = Object.keys(data.marks).slice(0, 4);
+const SEVERITY = Object.keys(data.marks).slice(0, 4);
 
 /** Whether the versions on any one kind of hardware disagree. */
 function hasChanged(results) {
-  const bands = groupBy(results, (result) => result.column.setting);
-  return [...bands.values()].some((band) => band.some((each) => each.outcome !== band[0].outcome));
+  const groups = groupBy(results, (result) => result.column.setting);
+  return [...groups.values()].some((group) => group.some((each) => each.outcome !== group[0].outcome));
 }
 
 function caseLegend() {
@@ -39,28 +39,28 @@ function casesView(state) {
   const targets = new Set();
   for (const id of all.filter((each) => !state.suite || suiteOf(each) === state.suite)) {
     const results = own.map((column) => resultOf(column, id));
-    const telling = results.filter((result) => !result || isOwn(id, result));
-    const present = telling.filter(Boolean);
-    const mine = chosen && results[own.indexOf(chosen)];
-    const kinds = (chosen ? [mine] : telling).map((result) => (result ? kindOf(result) : "untested"));
-    const places = (mine ? [mine] : present).map(targetOf);
-    places.forEach((target) => targets.add(target));
-    if (state.target && !places.includes(state.target)) continue;
+    const relevant = results.filter((result) => !result || isAboutCase(id, result));
+    const present = relevant.filter(Boolean);
+    const chosenResult = chosen && results[own.indexOf(chosen)];
+    const kinds = (chosen ? [chosenResult] : relevant).map((result) => (result ? kindOf(result) : "untested"));
+    const rowTargets = (chosenResult ? [chosenResult] : present).map(targetOf);
+    rowTargets.forEach((target) => targets.add(target));
+    if (state.target && !rowTargets.includes(state.target)) continue;
     if (present.some((result) => result.detail.mutant) !== (show === "mutants")) continue;
     if (state.issue && !present.some((result) => result.detail.issue === state.issue)) continue;
     if (!kinds.some(SHOW[show][1]) || (state.changed && !hasChanged(present))) continue;
     if (!matches(searchable(id, present))) continue;
-    const grave = chosen ? GRAVITY.indexOf(kinds[0]) : -1;
-    rows.push({ id, results, rank: grave >= 0 ? grave : GRAVITY.length + (kinds[0] === "untested" && !!chosen) });
+    const severity = chosen ? SEVERITY.indexOf(kinds[0]) : -1;
+    rows.push({ id, results, rank: severity >= 0 ? severity : SEVERITY.length + (kinds[0] === "untested" && !!chosen) });
   }
   rows.sort((a, b) => a.rank - b.rank);
 
-  const shown = own.filter((column, at) => column === chosen || rows.some(({ id, results }) => results[at] && isOwn(id, results[at])));
+  const shown = own.filter((column, at) => column === chosen || rows.some(({ id, results }) => results[at] && isAboutCase(id, results[at])));
   const head = h(
     "thead",
     h("tr", h("th.name", { rowspan: 2, scope: "col" }, "case"),
-      [...groupBy(shown, (column) => column.setting)].map(([setting, band]) =>
-        h("th", { colspan: band.length, scope: "colgroup" }, h("small", setting)))),
+      [...groupBy(shown, (column) => column.setting)].map(([setting, group]) =>
+        h("th", { colspan: group.length, scope: "colgroup" }, h("small", setting)))),
     h("tr", shown.map((column) => {
       const [version, ...more] = column.label.split(" ");
       return h(column === chosen ? "th.chosen" : "th", { scope: "col" }, version, h("small", more.join(" ")));
@@ -71,7 +71,7 @@ function casesView(state) {
     caseRows(id, before?.id, chosen, shown.map((column) => {
       const result = results[own.indexOf(column)];
       const mark = chip(result, true);
-      // One stop of the tab key a row is enough: the case's own page leads to every version.
+      // These links are not tab stops: the row's first link opens the case, which lists every version.
       return h(column === chosen ? "td.chosen" : "td", result ? h("a", { href: caseLink(id, column), tabindex: -1 }, mark) : mark);
     })), Math.max(20, Math.floor(1000 / (shown.length + 1))));
 

@@ -1,4 +1,4 @@
-// Unpacks what payload.py wrote.
+// Unpacks the data that payload.py wrote. In all scripts, a case's `id` is an index into `ids`.
 
 async function unpack(packed) {
   const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
@@ -9,29 +9,30 @@ async function unpack(packed) {
 const data = await unpack(document.getElementById("data").dataset.packed);
 const { columns, ids, runs } = data;
 const ROOT = ids.indexOf(".");
+const SESSION = ids.indexOf(data.session);
 const issues = new Map(data.issues.map((issue) => [issue.id, issue]));
 const toolchains = new Map(data.toolchains.map(([name, own]) => [name, own.map((at) => columns[at])]));
 const suiteOf = (id) => data.texts[data.suites[id]];
 const columnOf = (key) => columns.find((column) => column.key === key);
 const titleOf = (column) => [column.toolchain !== "other" && column.toolchain, `${column.label}, ${column.setting}`].filter(Boolean).join(" ");
 
-/** From the steps between places to a map of each place to its own index. */
-function indexed(steps) {
-  let place = 0;
-  return new Map(steps.map((step, at) => [(place += step), at]));
+/** Decodes a list of differences into a map from each case's id to its position in the list. */
+function decodeIds(differences) {
+  let id = 0;
+  return new Map(differences.map((difference, at) => [(id += difference), at]));
 }
 
 columns.forEach((column, at) => {
   column.at = at;
-  column.index = indexed(column.cases);
+  column.index = decodeIds(column.cases);
   column.scopes = [...column.index].filter(([, own]) => data.details[column.detail[own]].scope);
 });
 
 /** A case's own result in a column, or else that of the module that kept it from being collected. */
 function resultOf(column, id) {
-  const isAround = ([scope]) =>
+  const encloses = ([scope]) =>
     scope === ROOT || ["::", "/"].some((next) => ids[id].startsWith(ids[scope] + next));
-  const at = column.index.get(id) ?? column.scopes.findLast(isAround)?.[1];
+  const at = column.index.get(id) ?? column.scopes.findLast(encloses)?.[1];
   if (at === undefined) return undefined;
   const detail = data.details[column.detail[at]];
   const run = runs[column.source[at]];
@@ -39,11 +40,12 @@ function resultOf(column, id) {
   return { at, column, detail, run, older, outcome: detail.outcome, issue: issues.get(detail.issue) };
 }
 
-/** An env that does not work at all says nothing of any one case. */
-const isOwn = (id, result) => result.column.index.has(id) || !result.column.index.has(ROOT);
+/** False for a result that only repeats that the whole env is broken. */
+const isAboutCase = (id, result) => result.column.index.has(id) || !result.column.index.has(ROOT);
 
-const FAILING = ["failed", "severe", "loud"];
+const FAILING = ["failed", "severe", "error"];
 
+/** A result's key in `data.marks`, which is also its CSS class. */
 function kindOf(result) {
   const { kind, known } = data.outcomes[result.outcome];
   if (kind !== "failed") return kind;
@@ -52,12 +54,12 @@ function kindOf(result) {
   return result.issue.provoked || result.detail.provoked ? "provoked" : known;
 }
 
-/** `short` leaves to the mark what the mark can say. */
+/** A coloured label for a result. With `short`, only failed and unfinished results get a word. */
 function chip(result, short = false) {
-  if (!result) return h("span.chip.untested", short ? ["–", h("span.unseen", "not tested")] : "not tested");
+  if (!result) return h("span.chip.untested", short ? ["–", h("span.screen-reader-only", "not tested")] : "not tested");
   const kind = result.detail?.catch === "not caught" ? "failed" : kindOf(result);
   const { label } = data.outcomes[result.outcome];
-  const words = short && data.outcomes[result.outcome].kind !== "failed" && kind !== "unfinished" ? h("span.unseen", label) : label;
+  const words = short && data.outcomes[result.outcome].kind !== "failed" && kind !== "unfinished" ? h("span.screen-reader-only", label) : label;
   const mark = h("i", { "aria-hidden": "true" }, data.marks[kind]);
   const title = [label, result.issue?.title, result.older && "from an older version of the suite"];
   return h(`span.chip.${kind}`, { title: title.filter(Boolean).join("; ") }, mark, " ", words, !!result.older && "†");
@@ -66,17 +68,17 @@ function chip(result, short = false) {
 const caseLink = (id, column) => link({ view: "case", id: ids[id], env: column?.key });
 const nameOf = (id) => (id === ROOT ? "(the env itself)" : ids[id]);
 
-/** An id as its test function and its parameters. */
-function split(id) {
+/** Splits a case's id into its test function and its parameters. */
+function splitId(id) {
   const at = ids[id].indexOf("[");
   return at < 0 ? [nameOf(id), ""] : [ids[id].slice(0, at), ids[id].slice(at)];
 }
 
-/** A row for a case, after a row for its test function where that is a new one. */
+/** The table row of a case, under a heading row if its test function differs from that of `before`. */
 function caseRows(id, before, column, cells) {
-  const [test, parameters] = split(id);
+  const [test, parameters] = splitId(id);
   const name = h("th.name", { scope: "row" }, h("a", { href: caseLink(id, column) }, h("code", parameters || test)));
-  const starts = !!parameters && (before === undefined || split(before)[0] !== test);
+  const starts = !!parameters && (before === undefined || splitId(before)[0] !== test);
   const group = starts && h("tr.group", h("th", { colspan: cells.length + 1 }, h("code", test)));
   return [group, h(parameters ? "tr.member" : "tr", name, cells)];
 }
@@ -91,6 +93,6 @@ const toolchainFilter = (value, any, resets) =>
 
 const envOptions = (own) => own.map((column) => [column.key, titleOf(column)]);
 
-/** Says so where a link names an env that this report does not have. */
+/** A warning for each env that a link names and this report does not have. */
 const unknownEnvs = (...keys) =>
   keys.map((key) => !!key && !columnOf(key) && h("p.warning", `This report has no env ${key}.`));

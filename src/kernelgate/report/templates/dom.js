@@ -1,4 +1,4 @@
-// Elements are built from nodes and text only, so nothing in a record is ever read as markup.
+// Helpers that build elements. They use nodes and text only, so nothing in a record is ever read as markup.
 
 /** `h("td.number", {title: "..."}, ...children)`. Children that are false or absent are skipped. */
 function h(selector, ...content) {
@@ -16,7 +16,7 @@ function h(selector, ...content) {
 
 const isShown = (value) => value !== false && value !== null && value !== undefined;
 const number = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 7 });
-const figure = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
+const rounded = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
 const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 const headline = (message = "") => message.trim().split("\n")[0];
 const unique = (items) => [...new Set(items)];
@@ -35,11 +35,11 @@ function groupBy(items, keyOf) {
   return groups;
 }
 
-/** In the prose of a known issue, backticks are the only markup. */
+/** Turns text into nodes, with the parts in backticks as code. */
 const prose = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", part) : part));
 
-/** Terms whose description is false or absent are left out. */
-const facts = (terms) =>
+/** A <dl> of terms and descriptions. A term whose description is false or absent is left out. */
+const definitionList = (terms) =>
   h("dl", Object.entries(terms).map(([term, text]) => !!text && [h("dt", term), h("dd", text)]));
 
 // The whole state of the page is in the fragment of its address.
@@ -50,7 +50,7 @@ function link(state) {
   return `#${new URLSearchParams(set)}`.replace(/%40|%2F|%3A/g, decodeURIComponent);
 }
 
-/** Changes the address without a step in the browser's history, and redraws. */
+/** Changes the address without adding to the browser's history, and redraws. */
 function update(changes) {
   history.replaceState(null, "", link({ ...readState(), ...changes }));
   draw(true);
@@ -80,7 +80,7 @@ function search(state, placeholder) {
 
 const filters = (...fields) => h("form", { onsubmit: (event) => event.preventDefault() }, fields);
 
-/** Whether some text has every word of the search, in any case. */
+/** Returns a test of whether some texts contain every word of the query, ignoring case. */
 function matcher(query = "") {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   return (texts) => {
@@ -89,7 +89,7 @@ function matcher(query = "") {
   };
 }
 
-/** Fills `parent` with the first of `items`, and returns a button that adds the next. */
+/** Adds the first `size` items to `parent`, and returns a button that adds the next `size`. */
 function paged(parent, items, render, size = 200) {
   let shown = 0;
   const button = h("button.more", { type: "button" });

@@ -10,14 +10,14 @@ const VIEWS = new Map(Object.entries({
 }));
 const [overview, view] = ["overview", "view"].map((id) => document.getElementById(id));
 
-/** Where a matrix is too wide, brings the newest version of its first hardware into view. */
+/** Scrolls each wide matrix so that the newest version on its first hardware is visible. */
 function showNewest() {
   for (const box of overview.querySelectorAll(".scroll")) {
-    box.scrollLeft += box.querySelector(".band").getBoundingClientRect().right - box.getBoundingClientRect().right;
+    box.scrollLeft += box.querySelector(".setting").getBoundingClientRect().right - box.getBoundingClientRect().right;
   }
 }
 
-/** After a filter has changed, the focus and the caret stay where they were. */
+/** Draws the view and returns its heading. With `inPlace`, the focus and the caret stay put. */
 function draw(inPlace) {
   const state = readState();
   const { name, selectionStart, selectionEnd } = document.activeElement;
@@ -39,7 +39,7 @@ function draw(inPlace) {
   return table ? table.querySelector("h2") : title;
 }
 
-// The browser brings back the place on a step back in its history; a link starts at the top.
+// A link opens its view at the top. On Back, the browser restores the scroll position itself.
 document.addEventListener("click", (event) => {
   const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey);
   const href = isPlain && event.target.closest("a")?.getAttribute("href");

@@ -1,4 +1,4 @@
-// Bars from zero, a version each. They are tables too, so that the figures can be read out.
+// Bar charts with one bar a version. Each is a table, so that a screen reader can read the figures.
 
 function plot({ toolchain, subject, note, machine, points }, unit) {
   const longest = Math.max(...points.map(({ value, spread = 0 }) => value + spread / 2)) || 1;
@@ -16,7 +16,7 @@ function plot({ toolchain, subject, note, machine, points }, unit) {
         h("td", cached ? h("small", "probably from a cache") : h("span.track",
           h("span.bar", { style: `width: ${share(value)}` }),
           spread > 0 && h("span.whisker", { style: `left: ${share(Math.max(0, value - spread / 2))}; width: ${share(spread)}` }))),
-        h("td.number", `${figure(value)} ${unit}`),
+        h("td.number", `${rounded(value)} ${unit}`),
         h("td.number.faint", growth !== null && `${growth > 0 ? "+" : ""}${growth}%`));
     })));
 }
@@ -24,12 +24,12 @@ function plot({ toolchain, subject, note, machine, points }, unit) {
 function speedView(state) {
   const matches = matcher(state.q);
   const part = (title, plots, unit, about, none) => {
-    const fitting = plots.filter((each) =>
+    const matching = plots.filter((each) =>
       (!state.toolchain || each.toolchain === state.toolchain) && matches(() => [each.subject, each.note, each.machine]));
-    fitting.sort((a, b) => (b.points.length > 1) - (a.points.length > 1));
+    matching.sort((a, b) => (b.points.length > 1) - (a.points.length > 1));
     const grid = h("div.plots");
-    const more = paged(grid, fitting, (each) => plot(each, unit), 24);
-    return [h("h2", title), h("p.faint", fitting.length ? about : plots.length ? "Nothing fits these filters." : none), grid, more];
+    const more = paged(grid, matching, (each) => plot(each, unit), 24);
+    return [h("h2", title), h("p.faint", matching.length ? about : plots.length ? "Nothing fits these filters." : none), grid, more];
   };
   return [
     heading("Speed across versions"),

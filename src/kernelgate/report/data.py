@@ -1,4 +1,4 @@
-"""What stands for each column of the matrix: its merged records, and where each result is from."""
+"""The report's input: the records, merged into one run for each column, and the known issues."""
 
 import functools
 import re
@@ -14,15 +14,17 @@ from kernelgate.known_issues import KnownIssue, explain
 from kernelgate.outcomes import FAILURES
 from kernelgate.records import ROOT, Case, Record, Run
 from kernelgate.records.merge import merge, merge_key
+from kernelgate.records.model import SESSION
 from kernelgate.suite_versions import Suite
 
+#: The row for results that belong to no suite: a broken env, or a failure of pytest's process.
 WHOLE_ENV = "(the env itself)"
-#: Stands for the toolchain of a record that names none.
-OTHER = "other"
+#: The name of the table for records that name no toolchain.
+NO_TOOLCHAIN = "other"
 
 
-class Settled(Record):
-    """A record that will not change, and is asked the same things thousands of times."""
+class CachedRecord(Record):
+    """A record that keeps its lists of cases, which the report and the gate read many times."""
 
     @functools.cached_property
     def cases(self) -> list[Case]:
@@ -34,8 +36,10 @@ class Settled(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
-    #: Names the column in a link, and does not change when other records are added.
+class MergedRun:
+    """One column of the matrix: the records of one env on one kind of hardware, merged."""
+
+    #: The column's name in links. It does not change when other records are added.
     key: str
     record: Record
     #: The records that were merged, oldest first.
@@ -54,12 +58,12 @@ class Standing:
         return ("the record is cut off",) * self.record.cut_off + self.record.gaps
 
     def provocation(self, case: Case) -> str | None:
-        """What was changed on purpose, by the word of the case or of its known issue."""
+        """What was changed on purpose to make the case fail, as it or its known issue says."""
         issue = self.issues.get(case.id)
         return case.provoked or (issue.title if issue and issue.provoked else None)
 
 
-class Survey:
+class ReportData:
     """Everything that a report is made from."""
 
     def __init__(
@@ -69,33 +73,35 @@ class Survey:
         self.issues, self.suites = issues, suites
         self.ids = sorted({case_id for record in self.records for case_id in record.results})
         self.suite_of = {case_id: _suite_of(case_id, suites) for case_id in self.ids}
-        #: By the id of a known issue, the recorded cases that it names.
-        self.named = {issue.id: _named(issue, self.ids) for issue in issues}
+        #: By the id of a known issue, the ids of the recorded cases that match its patterns.
+        self.issue_cases = {issue.id: _cases_of(issue, self.ids) for issue in issues}
         keys: Counter[str] = Counter()
-        merged = sorted(merge(self.records), key=lambda record: _order(record.run))
-        self.columns = [self._standing(record, keys) for record in merged]
+        merged = sorted(merge(self.records), key=lambda record: _column_order(record.run))
+        self.columns = [self._merged_run(record, keys) for record in merged]
 
     @functools.cached_property
-    def toolchains(self) -> Mapping[str, list[Standing]]:
+    def toolchains(self) -> Mapping[str, list[MergedRun]]:
         groups = defaultdict(list)
         for column in self.columns:
             groups[toolchain_of(column.run)].append(column)
         return groups
 
-    def digest(self, column: Standing, case_id: str) -> str | None:
-        """The version of the built-in suite that gave this result."""
+    def suite_digest(self, column: MergedRun, case_id: str) -> str | None:
+        """The digest of the built-in suite, as it was when the case ran."""
         return (column.sources[case_id].suites or {}).get(self.suite_of[case_id])
 
     def is_older(self, run: Run, suite: str) -> bool:
-        """Users' own suites have no digest, and are never older."""
+        """Whether the run used another version of a built-in suite than the installed one."""
         return suite in self.suites and (run.suites or {}).get(suite) != self.suites[suite].digest
 
-    def about(self, issue: KnownIssue, column: Standing) -> Record:
-        """The part of a column that a known issue names."""
+    def issue_results(self, issue: KnownIssue, column: MergedRun) -> Record:
+        """The column's results for the cases that a known issue names."""
         results = column.record.results
-        return Record(column.run, {id: results[id] for id in self.named[issue.id] if id in results})
+        return Record(
+            column.run, {id: results[id] for id in self.issue_cases[issue.id] if id in results}
+        )
 
-    def _standing(self, merged: Record, keys: Counter[str]) -> Standing:
+    def _merged_run(self, merged: Record, keys: Counter[str]) -> MergedRun:
         run = merged.run
         parts = tuple(each for each in self.records if merge_key(each.run) == merge_key(run))
         sources = dict.fromkeys(merged.results, run) | {
@@ -112,11 +118,11 @@ class Survey:
         key = "@".join(filter(None, words))
         keys[key] += 1
         key += f"@{keys[key]}" if keys[key] > 1 else ""
-        return Standing(key, Settled(**vars(merged)), parts, sources, issues)
+        return MergedRun(key, CachedRecord(**vars(merged)), parts, sources, issues)
 
 
 def toolchain_of(run: Run) -> str:
-    return run.toolchain.name if run.toolchain else OTHER
+    return run.toolchain.name if run.toolchain else NO_TOOLCHAIN
 
 
 def version_of(run: Run) -> Version:
@@ -127,28 +133,32 @@ def version_of(run: Run) -> Version:
 
 
 def label(run: Run) -> str:
-    """`3.5.1 cuda12.4` for `cutlass-3.5.1-cuda12.4`. An env of another name keeps it."""
+    """A column's heading: `3.5.1 cuda12.4` for the env `cutlass-3.5.1-cuda12.4`.
+
+    An env name of any other form is shown in full, after the version.
+    """
     if not run.toolchain:
         return run.env
-    usual = re.fullmatch(rf"{re.escape(run.toolchain.name)}-\d[^-]*(.*)", run.env)
-    return f"{run.toolchain.version}{usual[1].replace('-', ' ') if usual else f' {run.env}'}"
+    standard = re.fullmatch(rf"{re.escape(run.toolchain.name)}-\d[^-]*(.*)", run.env)
+    return f"{run.toolchain.version}{standard[1].replace('-', ' ') if standard else f' {run.env}'}"
 
 
-def _order(run: Run) -> tuple[object, ...]:
+def _column_order(run: Run) -> tuple[object, ...]:
     name = run.toolchain.name if run.toolchain else run.env
     return name, version_of(run), run.env, run.setting, str(run.toolchain)
 
 
 def _suite_of(case_id: str, suites: Iterable[str]) -> str:
-    """The folder of a built-in one, or else the test file."""
+    """A case's row: the folder of its built-in suite, or else its test file."""
     path = case_id.partition("::")[0]
     if not path.startswith("suites/"):
-        return WHOLE_ENV if case_id == ROOT else path
+        return WHOLE_ENV if case_id in (ROOT, SESSION) else path
     inside = (suite for suite in suites if f"{path}/".startswith(f"suites/{suite}/"))
     return next(inside, path.split("/")[1])
 
 
-def _named(issue: KnownIssue, ids: Sequence[str]) -> list[str]:
+def _cases_of(issue: KnownIssue, ids: Sequence[str]) -> list[str]:
+    """The ids that match the issue. `ids` is sorted, so each pattern's prefix is one range."""
     found: set[str] = set()
     for start in {pattern.partition("*")[0] for pattern in issue.cases}:
         after = islice(ids, bisect_left(ids, start), None)

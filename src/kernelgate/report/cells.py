@@ -1,4 +1,4 @@
-"""How a cell is worded, in the page, in Markdown and in the terminal."""
+"""The text of a matrix cell, shared by the page, the Markdown and the terminal."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from kernelgate.outcomes import NO_ANSWER, RED, SEVERE, Outcome
 from kernelgate.report.matrix import Cell, Status
 
-#: Each kind of result has a shape of its own, so that none needs colour. The gravest is first.
+#: A symbol for each kind of result, so that none depends on colour. The most severe is first.
 MARKS = {
     "failed": "✗",
     "unfinished": "?",
     "severe": "▲",
-    "loud": "△",
+    "error": "△",
     "passed": "✓",
     "compiled": "○",
     "lowered": "◇",
@@ -21,7 +21,7 @@ MARKS = {
 LEGEND = {
     "passed": "ran, and was checked",
     "severe": "known issue: wrong, fault, hang or crash",
-    "loud": "known issue: an error",
+    "error": "known issue: an error",
     "failed": "unexplained failure",
     "compiled": "compiled, not run",
     "lowered": "lowered, not run",
@@ -29,7 +29,9 @@ LEGEND = {
 
 
 @dataclass(frozen=True)
-class Part:
+class CellPart:
+    """The number of a cell's cases that have one kind of result."""
+
     kind: str
     count: int
     #: None for provoked faults, whatever their outcomes.
@@ -45,23 +47,23 @@ class Part:
 
     @property
     def is_failure(self) -> bool:
-        return self.kind in ("failed", "severe", "loud")
+        return self.kind in ("failed", "severe", "error")
 
     def __str__(self) -> str:
         return f"{self.count:,} {self.outcome.label if self.outcome else self.kind}"
 
 
 @dataclass(frozen=True)
-class Face:
-    #: The first leads the cell. There is none where nothing was tested.
-    parts: tuple[Part, ...]
-    #: Says that the cell is not the whole suite.
+class CellText:
+    #: The most severe comes first. Empty if nothing was tested.
+    parts: tuple[CellPart, ...]
+    #: Such as `3 of 5 cases`. Empty if the cell covers the whole suite.
     partial: str
     missing: int
     older: bool
 
 
-def face(cell: Cell) -> Face:
+def cell_text(cell: Cell) -> CellText:
     counts: Counter[tuple[str, Outcome | None]] = Counter()
     counts["passed", Outcome.PASSED] = cell.counts.get(Outcome.PASSED, 0)
     for note in cell.notes:
@@ -72,19 +74,22 @@ def face(cell: Cell) -> Face:
             else (kind_of(note.outcome, bool(note.issue)), note.outcome)
         )
         counts[kind] += len(note.cases)
-    parts = [Part(kind, count, outcome) for (kind, outcome), count in counts.most_common() if count]
+    parts = [
+        CellPart(kind, count, outcome) for (kind, outcome), count in counts.most_common() if count
+    ]
     parts.sort(key=lambda part: list(MARKS).index(part.kind))
     total, partial = counts.total(), ""
     if cell.missing:
         partial = f"{total:,} of {total + cell.missing:,}{'+' * bool(cell.untried)} cases"
     elif cell.untried or (cell.status is Status.INCOMPLETE and not NO_ANSWER & cell.counts.keys()):
         partial = "part of the suite"
-    return Face(tuple(parts), partial, cell.missing, bool(cell.older))
+    return CellText(tuple(parts), partial, cell.missing, bool(cell.older))
 
 
 def kind_of(outcome: Outcome, explained: bool) -> str:
+    """The outcome's key in `MARKS`. A failure is `explained` if a known issue matches it."""
     if outcome in NO_ANSWER:
         return "unfinished"
     if outcome in RED:
-        return "failed" if not explained else "severe" if outcome in SEVERE else "loud"
+        return "failed" if not explained else "severe" if outcome in SEVERE else "error"
     return outcome.value if outcome.value in MARKS else "inapplicable"
