@@ -1,7 +1,7 @@
 """Can the pin move? A pure function of two records; docs/gate.md has the rules."""
 
 from kernelgate.gate.change import Change, classify
-from kernelgate.gate.observation import Policy
+from kernelgate.gate.finding import Policy
 from kernelgate.gate.verdict import Comparison, Difference, Verdict, compare
 
 __all__ = ["Change", "Comparison", "Difference", "Policy", "Verdict", "classify", "compare"]

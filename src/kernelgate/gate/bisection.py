@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kernelgate.gate import kernels
-from kernelgate.gate.change import Change, Kind
-from kernelgate.gate.observation import Policy, Reading
+from kernelgate.gate.change import Change
+from kernelgate.gate.doubts import unpinned
+from kernelgate.gate.finding import Policy
 from kernelgate.gate.verdict import Comparison, compare
 from kernelgate.outcomes import Outcome
 from kernelgate.records import ROOT, Record
@@ -15,12 +15,12 @@ from kernelgate.records import ROOT, Record
 OUTCOMES = Policy(slowdown=None, code=False)
 
 
-class Finding(StrEnum):
+class BisectResult(StrEnum):
     GOOD = "good"
     BAD = "bad"
-    #: Nobody can use it, so it is stepped over.
+    #: The release is stepped over, since nobody can use it.
     UNUSABLE = "does not install or import"
-    #: It may be either, so it is stepped over and stays a suspect.
+    #: The release is stepped over, and may still be the first bad one.
     NO_ANSWER = "no answer"
 
 
@@ -31,51 +31,45 @@ class Boundary:
     good: int
     bad: int
     #: What became of each release between them.
-    between: tuple[tuple[int, Finding], ...]
+    between: tuple[tuple[int, BisectResult], ...]
 
 
-def judge(good: Record, bad: Record, other: Record) -> Finding:
-    """By the outcomes that regressed between the two ends."""
-    ends, step = (compare(good, each, policy=OUTCOMES) for each in (bad, other))
-    return judge_step(ends, step)
-
-
-def judge_step(ends: Comparison, step: Comparison, kind: Kind | None = None) -> Finding:
+def judge_step(ends: Comparison, step: Comparison, topic: str | None = None) -> BisectResult:
     """`step` is from the good end to another release. Only evidence for every case is good.
 
-    With a `kind`, it is that which regressed between the ends, and no outcome.
+    With a `topic`, the findings of that rule are what regressed between the ends, not outcomes.
     """
     regressed = {each.id for each in ends.having(Change.REGRESSION)}
     bad, other = ends.candidate, step.candidate
     if other.broken:
         # It is the regression itself only where the bad end breaks at the same stage.
         alike = bad.broken and bool(bad.run.toolchain) == bool(other.run.toolchain)
-        return Finding.BAD if alike else Finding.UNUSABLE
+        return BisectResult.BAD if alike else BisectResult.UNUSABLE
     watched = [each for each in step.differences if each.id in regressed]
     failing = [each.candidate for each in watched if each.change is Change.REGRESSION]
-    seen = [found for each in watched for found in each.findings if found.kind is kind]
+    seen = [found for each in watched for found in each.findings if found.kind.topic == topic]
     if any(found.change is Change.REGRESSION for found in seen):
-        return Finding.BAD
-    if not kind and any(case and case.outcome is not Outcome.FLAKY for case in failing):
-        return Finding.BAD
+        return BisectResult.BAD
+    if not topic and any(case and case.outcome is not Outcome.FLAKY for case in failing):
+        return BisectResult.BAD
     missing = regressed - {ROOT} - {each.id for each in watched if each.candidate}
     lost = any(each.change is Change.LOST_EVIDENCE for each in watched)
-    lost |= any(found.reading is Reading.UNCOMPARED for found in seen)
-    lost |= any(kernels.doubts(step.baseline, other, step.require, needed=False))
-    return Finding.NO_ANSWER if failing or missing or lost or other.cut_off else Finding.GOOD
+    lost |= any(found.kind.note for found in seen)
+    lost |= any(unpinned(step.baseline, other))
+    return BisectResult.NO_ANSWER if failing or missing or lost or other.cut_off else BisectResult.GOOD
 
 
-def search(releases: Sequence[object], probe: Callable[[int], Finding]) -> Boundary:
+def search(releases: Sequence[object], probe: Callable[[int], BisectResult]) -> Boundary:
     """The first release is known to be good, and the last to be bad."""
     good, bad = 0, len(releases) - 1
-    stepped_over: dict[int, Finding] = {}
+    stepped_over: dict[int, BisectResult] = {}
     while open_ := [each for each in range(good + 1, bad) if each not in stepped_over]:
         middle = open_[len(open_) // 2]
-        match finding := probe(middle):
-            case Finding.GOOD:
+        match result := probe(middle):
+            case BisectResult.GOOD:
                 good = middle
-            case Finding.BAD:
+            case BisectResult.BAD:
                 bad = middle
             case _:
-                stepped_over[middle] = finding
+                stepped_over[middle] = result
     return Boundary(good, bad, tuple((each, stepped_over[each]) for each in range(good + 1, bad)))

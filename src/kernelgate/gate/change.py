@@ -15,14 +15,6 @@ class Change(StrEnum):
     UNCHANGED = "unchanged"
 
 
-class Kind(StrEnum):
-    """What can get worse while the outcome stays good, as a waiver's `outcome` calls it."""
-
-    CODE = "code"
-    SPEED = "slower"
-    KERNEL = "no-kernel"
-
-
 #: The changes that keep the verdict from being UPGRADE.
 BLOCKING = frozenset({Change.REGRESSION, Change.LOST_EVIDENCE})
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kernelgate import schema
-from kernelgate.gate.observation import Observation
+from kernelgate.gate.finding import Finding
 from kernelgate.gate.packages import moved_packages
 from kernelgate.gate.summary import summarise
 from kernelgate.gate.surface import surface_changes
@@ -52,10 +52,10 @@ def to_json(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
     return json.dumps(data, indent=1, default=str) + "\n"
 
 
-def _finding(found: Observation) -> dict[str, Any]:
+def _finding(found: Finding) -> dict[str, Any]:
     return {
-        "kind": found.kind,
-        "reading": found.reading,
+        "kind": found.kind.topic,
+        "reading": found.kind.label,
         "subject": found.subject,
         "text": found.sentence,
         "blocks": found.blocks,

@@ -1,53 +1,48 @@
-"""The lines on times and generated code that have no bearing on the verdict."""
+"""The lines of a verdict on the findings that do not decide it."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from math import inf
 
-from kernelgate.gate.change import Kind
-from kernelgate.gate.observation import Observation, Reading
+from kernelgate.gate.finding import Finding
 from kernelgate.gate.verdict import Comparison
+from kernelgate.records.kernels import count
 
-_WHAT = {Kind.CODE: "the generated code of {} was", Kind.SPEED: "the times of {} were"}
 
-
-def uncompared(comparison: Comparison) -> Iterator[str]:
-    """One line for each reason."""
+def notes(comparison: Comparison) -> Iterator[str]:
+    """One line for each sentence, with the number of cases that it is about."""
     cases = defaultdict(set)
-    for case_id, found in _idle(comparison):
-        if found.reading is Reading.UNCOMPARED:
-            cases[found.kind, found.sentence].add(case_id)
-    for (kind, why), ids in cases.items():
-        yield f"{_WHAT[kind].format(_cases(len(ids)))} not compared: {why}"
+    for finding in _undecisive(comparison):
+        if finding.kind.note:
+            cases[finding.kind, finding.sentence].add(finding.case)
+    for (kind, sentence), ids in cases.items():
+        yield f"{kind.note.format(count(len(ids), 'case'))}: {sentence}"
 
 
-def times(comparison: Comparison) -> tuple[str, ...]:
-    """The largest slowdown first."""
-    timed = [(case_id, found) for case_id, found in _idle(comparison) if found.times]
-    timed.sort(key=lambda item: item[1].times[-1][0].median / item[1].times[-1][1].median)
-    return tuple(
-        f"{found.text}{', within the noise' * (found.reading is Reading.NOISY)}: {case_id}"
-        for case_id, found in timed
-    )
+def sections(comparison: Comparison) -> dict[str, list[str]]:
+    """By heading. One line for a finding, however many cases share it; slowdowns come first."""
+    cases: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for finding in sorted(_undecisive(comparison), key=_speed_ratio):
+        if not finding.kind.note:
+            cases[finding.kind.section][finding.text].append(finding.case)
+    return {
+        heading: [
+            f"{text}{' In' if text.endswith('.') else ':'} {first}{_more(rest)}"
+            for text, (first, *rest) in texts.items()
+        ]
+        for heading, texts in cases.items()
+    }
 
 
-def code(comparison: Comparison, *, drift: bool) -> tuple[str, ...]:
-    """One line for a change, however many cases share the kernel."""
-    wanted = (Reading.DRIFT,) if drift else (Reading.WORSE_CODE, Reading.UNREAD_CODE)
-    cases = defaultdict(list)
-    for case_id, found in _idle(comparison):
-        if found.reading in wanted:
-            cases[found.text].append(case_id)
-    return tuple(
-        f"{text} In {first}{f' and {len(rest)} more' if rest else ''}"
-        for text, (first, *rest) in cases.items()
-    )
-
-
-def _idle(comparison: Comparison) -> Iterator[tuple[str, Observation]]:
+def _undecisive(comparison: Comparison) -> Iterator[Finding]:
     for difference in comparison.differences:
         decisive = difference.decisive
-        yield from ((difference.id, each) for each in difference.findings if each not in decisive)
+        yield from (each for each in difference.findings if each not in decisive)
 
 
-def _cases(count: int) -> str:
-    return f"{count} case{'s' * (count != 1)}"
+def _speed_ratio(finding: Finding) -> float:
+    return finding.times[-1][0].median / finding.times[-1][1].median if finding.times else inf
+
+
+def _more(rest: list[str]) -> str:
+    return f" and {len(rest)} more" if rest else ""

@@ -27,12 +27,21 @@ def moved_packages(old: Run, new: Run) -> list[Moved]:
         origins = [(run.origins or {}).get(name) for run in (old, new)]
         same_version = old.packages.get(name) == new.packages.get(name)
         hashes = {origin.hash for origin in origins if origin}
-        # What the machine lends has no hash, and is not the build that a URL names.
-        lone = not all(origins) and any(origin.direct for origin in origins if origin)
-        if not same_version or len(hashes) > 1 or lone:
+        # A package shared from the machine has no hash, and is not the build that a URL names.
+        one_direct = not all(origins) and any(origin.direct for origin in origins if origin)
+        if not same_version or len(hashes) > 1 or one_direct:
             moved.append(Moved(name, *(_shown(run, name, same_version) for run in (old, new))))
     first = {"torch", *(toolchain.distribution for toolchain in TOOLCHAINS.values())}
     return sorted(moved, key=lambda each: (each.name not in first, each.name))
+
+
+def toolchains_under_test(old: Run, new: Run) -> list[str | None]:
+    """The toolchains that moved, or else the candidate's own. None stands for any toolchain."""
+    changed = {each.name for each in moved_packages(old, new) if each.baseline and each.candidate}
+    names = {name for name, each in TOOLCHAINS.items() if changed.intersection(each.published_as)}
+    if new.toolchain and (new.toolchain != old.toolchain or not names):
+        names.add(new.toolchain.name)
+    return [*sorted(names)] or [None]
 
 
 def short_hash(run: Run, name: str, *, always: bool = False) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from kernelgate.gate import listing
 from kernelgate.gate.change import BLOCKING, Change
 from kernelgate.gate.packages import moved_packages, short_hash
+from kernelgate.gate.rules.code import DRIFT
 from kernelgate.gate.surface import surface_changes
 from kernelgate.gate.verdict import Comparison, Difference, Verdict
 from kernelgate.gate.waivers import Waiver
@@ -80,10 +81,10 @@ def summarise(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> Summ
 def transition(difference: Difference) -> str:
     sides = (difference.baseline, difference.candidate)
     before, after = map(_label, sides)
-    readings = "; ".join(dict.fromkeys(each.reading for each in difference.decisive))
-    if readings and before == after:
-        return f"{readings} ({after})"
-    return f"{before} -> {after}{readings and f'; {readings}'}"
+    labels = "; ".join(dict.fromkeys(each.kind.label for each in difference.decisive))
+    if labels and before == after:
+        return f"{labels} ({after})"
+    return f"{before} -> {after}{labels and f'; {labels}'}"
 
 
 def _label(case: Case | None) -> str:
@@ -115,7 +116,7 @@ def _notes(comparison: Comparison) -> Iterator[str]:
             yield f"the sides also differ in their {what.replace('_', ' ')}: {before} -> {after}"
     for hook in sorted(unhooked(comparison.baseline) & unhooked(candidate)):
         yield describe_unhooked(*hook)
-    yield from listing.uncompared(comparison)
+    yield from listing.notes(comparison)
     yield from comparison.notes
 
 
@@ -138,12 +139,8 @@ def _sections(comparison: Comparison, issues: Sequence[KnownIssue]) -> Iterator[
         yield Section("The baseline does not work", 1, items=_quote(root, QUOTED), blocking=True)
     idle = [f"{waiver.case}: {why}" for waiver, why in comparison.idle_waivers]
     yield Section("Waivers that covered nothing", len(idle), items=tuple(idle), blocking=True)
-    times = listing.times(comparison)
-    yield Section("Times", len(times), items=times)
-    worse = listing.code(comparison, drift=False)
-    yield Section("Worse code that is let through", len(worse), items=worse)
-    drifted = listing.code(comparison, drift=True)
-    yield Section("Kernels whose code drifted", len(drifted), items=drifted, brief=True)
+    for heading, lines in listing.sections(comparison).items():
+        yield Section(heading, len(lines), items=tuple(lines), brief=heading == DRIFT.section)
     # An env that was not built to its end has only some of its packages.
     moved = moved_packages(old.run, new.run) if old.run.toolchain and new.run.toolchain else []
     yield Section("Packages that differ", len(moved), items=tuple(map(str, moved)))

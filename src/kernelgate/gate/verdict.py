@@ -6,21 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from enum import IntEnum
 
-from kernelgate.gate import kernels, speed
-from kernelgate.gate.change import BLOCKING, Change, Kind, classify
-from kernelgate.gate.code import CodeChange, Effect, code_changes
-from kernelgate.gate.observation import Observation, Policy, Reading
-from kernelgate.gate.waivers import Waiver, complaint
-from kernelgate.outcomes import BUILT, NO_ANSWER, RED, Outcome, Require
-from kernelgate.records import shards
+from kernelgate.gate import rules
+from kernelgate.gate.change import BLOCKING, Change, classify
+from kernelgate.gate.doubts import doubts
+from kernelgate.gate.finding import Finding, Policy, Sides, TimingRound
+from kernelgate.gate.waivers import Waiver, why_unused
+from kernelgate.outcomes import NO_ANSWER, RED, Outcome, Require
 from kernelgate.records.model import ROOT, SESSION, Case, Record, enclosing
-
-_OF_CODE = {
-    Effect.HOLDS: Reading.WORSE_CODE,
-    Effect.LOST: Reading.UNREAD_CODE,
-    Effect.DRIFT: Reading.DRIFT,
-    Effect.UNCOMPARED: Reading.UNCOMPARED,
-}
 
 
 class Verdict(IntEnum):
@@ -39,12 +31,12 @@ class Difference:
     change: Change
     #: Without it, the change would have been a regression or lost evidence.
     waiver: Waiver | None = None
-    #: Of its generated code and its times. They are part of `change`.
-    findings: tuple[Observation, ...] = ()
+    #: What the rules found in the case. `change` takes them into account.
+    findings: tuple[Finding, ...] = ()
 
     @property
-    def decisive(self) -> list[Observation]:
-        """The findings that stand in the upgrade's way, or would without the waiver."""
+    def decisive(self) -> list[Finding]:
+        """The findings that block the upgrade, or would without the waiver."""
         return [each for each in self.findings if each.blocks or (each.waiver and self.waiver)]
 
 
@@ -65,12 +57,12 @@ class Comparison:
         return [difference for difference in self.differences if difference.change is change]
 
     @property
-    def suspects(self) -> set[str]:
+    def to_time_again(self) -> set[str]:
         """The cases that may be slower, which timing both sides again would tell."""
         return {
             difference.id
             for difference in self.differences
-            if any(each.unsettled and not each.waiver for each in difference.findings)
+            if any(each.needs_round and not each.waiver for each in difference.findings)
         }
 
     @property
@@ -90,53 +82,40 @@ def compare(
     today: date | None = None,
     *,
     policy: Policy | None = None,
-    turns: Sequence[speed.Turn] = (),
+    rounds: Sequence[TimingRound] = (),
 ) -> Comparison:
     """`today` decides which waivers have expired. It is the day in UTC unless given.
 
-    Only `turns` can confirm a slowdown. Without them it is lost evidence.
+    Only `rounds` can confirm a slowdown. Without them it is lost evidence.
     """
     policy = policy or Policy()
     today = today or datetime.now(UTC).date()
     toolchain = candidate.run.toolchain
-    # No waiver answers for an env that does not work at all.
+    # No waiver covers an env that does not work at all.
     in_force = [w for w in waivers if w.is_in_force(today, toolchain) and not candidate.broken]
     ids = _case_ids(baseline, candidate)
     differences = [_difference(each, baseline, candidate, require, in_force) for each in ids]
     used = {difference.waiver for difference in differences}
-    code = code_changes(baseline, candidate)
-    unused = defaultdict(list)
-    for case_id, found in kernels.findings(baseline, candidate) if policy.kernels else ():
-        unused[case_id].append(found)
+    findings = defaultdict(list)
+    for finding in rules.findings(Sides(baseline, candidate, policy, rounds)):
+        findings[finding.case].append(finding)
     for number, each in enumerate(differences):
-        if findings := [*unused[each.id], *_observe(each, code.get(each.id, ()), policy, turns)]:
-            differences[number] = _with_findings(each, findings, in_force)
+        if each.id in findings:
+            differences[number] = _with_findings(each, findings[each.id], in_force)
             used.update(finding.waiver for finding in differences[number].findings)
     if candidate.broken and baseline.results and ROOT not in baseline.results:
         differences.insert(0, Difference(ROOT, None, candidate.broken, Change.REGRESSION))
-    weak = tuple(doubts(baseline, candidate, require, policy))
+    weak = tuple(doubts(baseline, candidate, require, policy.kernels))
     outcomes = {each.id: _outcome(each.candidate) for each in differences}
-    idle = tuple((w, complaint(w, outcomes, today, toolchain)) for w in waivers if w not in used)
+    idle = tuple((w, why_unused(w, outcomes, today, toolchain)) for w in waivers if w not in used)
     return Comparison(baseline, candidate, tuple(differences), weak, require, idle)
 
 
-def _observe(
-    each: Difference, code: Sequence[CodeChange], policy: Policy, turns: Sequence[speed.Turn]
-) -> Iterator[Observation]:
-    for change in code:
-        reading = _OF_CODE[change.effect]
-        yield Observation(
-            Kind.CODE, reading, change.kernel, change.sentence, allowed=not policy.code
-        )
-    if each.baseline and each.candidate and policy.slowdown is not None:
-        yield from speed.observe(each.baseline, each.candidate, policy.slowdown, turns)
-
-
 def _with_findings(
-    difference: Difference, findings: Sequence[Observation], waivers: Sequence[Waiver]
+    difference: Difference, findings: Sequence[Finding], waivers: Sequence[Waiver]
 ) -> Difference:
-    def waive(finding: Observation) -> Observation:
-        covering = (each for each in waivers if each.covers(difference.id, finding.kind))
+    def waive(finding: Finding) -> Finding:
+        covering = (each for each in waivers if each.covers(difference.id, finding.kind.topic))
         return replace(finding, waiver=next(covering, None)) if finding.blocks else finding
 
     findings = tuple(map(waive, findings))
@@ -194,33 +173,3 @@ def _result(record: Record, case_id: str) -> Case | None:
         return Case(case_id, Outcome.NOT_RUN)
     case = record.find(case_id)
     return None if case and case.mutant else case
-
-
-def doubts(baseline: Record, candidate: Record, require: Require, policy: Policy) -> Iterator[str]:
-    """Why the runs as a whole are too weak for UPGRADE."""
-    old, new = baseline.run, candidate.run
-    yield from shards.doubts(baseline, candidate)
-    for side, record in (("baseline", baseline), ("candidate", candidate)):
-        if record.cut_off:
-            yield f"the {side}'s record is cut off"
-    failing = sum(case.outcome in RED for case in candidate.cases)
-    if baseline.broken and failing and not candidate.broken:
-        yield f"the baseline does not work at all, so {failing} failing on the candidate may be new"
-    if old.target and new.target and old.target != new.target:
-        yield f"the baseline was built for {old.target} and the candidate for {new.target}"
-    elif require is Require.COMPILE:
-        good = any(c.outcome in (Outcome.COMPILED, Outcome.PASSED) for c in candidate.cases)
-        if not (good or policy.kernels):
-            yield "no case compiled or passed on the candidate"
-    elif not old.arch or not new.arch:
-        side = "the candidate" if old.arch else "the baseline" if new.arch else "either side"
-        yield f"there was no GPU for {side}; `--require compile` gates on builds alone"
-    elif old.arch != new.arch:
-        yield f"the baseline ran on {old.arch} and the candidate on {new.arch}"
-    else:
-        for side, record in (("baseline", baseline), ("candidate", candidate)):
-            if unrun := sum(case.outcome in BUILT for case in record.on_gpu):
-                yield f"the {side} built {unrun} of its cases for {new.arch} and did not run them"
-        if not (candidate.passed_on_gpu or policy.kernels):
-            yield f"no case passed on the candidate's {new.arch}"
-    yield from kernels.doubts(baseline, candidate, require, policy.kernels)

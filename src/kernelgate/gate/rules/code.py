@@ -1,9 +1,11 @@
 """What a change in a kernel's generated code means for an upgrade."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+from kernelgate.gate.change import Change
+from kernelgate.gate.finding import Finding, FindingKind, Sides
 from kernelgate.gate.kernel_pairs import Key, Paired, Pairing, key
 from kernelgate.outcomes import EVIDENCE
 from kernelgate.records.code import Code
@@ -13,84 +15,71 @@ from kernelgate.records.model import Record
 GROWTH = 64
 
 
-class Effect(StrEnum):
-    #: A regression.
-    HOLDS = "holds"
-    #: Lost evidence: the baseline's code was read, and the candidate's could not be.
-    LOST = "lost"
-    #: Neither of these two bears on the verdict.
-    DRIFT = "drift"
-    UNCOMPARED = "not compared"
+TOPIC = "code"
+_LET_THROUGH = "Worse code that is let through"
+WORSE = FindingKind(TOPIC, "worse code", Change.REGRESSION, _LET_THROUGH)
+#: The baseline's code was read, and the candidate's could not be.
+UNREAD = FindingKind(TOPIC, "code not read", Change.LOST_EVIDENCE, _LET_THROUGH)
+DRIFT = FindingKind(TOPIC, "drift", section="Kernels whose code drifted")
+UNCOMPARED = FindingKind(TOPIC, "not compared", note="the generated code of {} was not compared")
+
+#: A kernel's name, the kind of its change, and a sentence that names neither it nor the case.
+_KernelChange = tuple[str, FindingKind, str]
 
 
-@dataclass(frozen=True)
-class CodeChange:
-    kernel: str
-    effect: Effect
-    #: One plain sentence, which names neither the kernel nor the case.
-    sentence: str
-
-
-def code_changes(baseline: Record, candidate: Record) -> dict[str, tuple[CodeChange, ...]]:
-    """By case id, for the cases that are good on both sides. Those with no change are left out."""
+def findings(sides: Sides) -> Iterator[Finding]:
+    """Only the cases that are good on both sides are compared."""
+    baseline, candidate = sides.baseline, sides.candidate
     pairing, cases = Pairing(_kernels(baseline) & _kernels(candidate)), {}
     for old in baseline.cases:
         new = candidate.results.get(old.id)
         if new and (old.code or new.code) and {old.outcome, new.outcome} <= EVIDENCE.keys():
             cases[old.id] = pairing.pair(old.code, new.code)
-    settled = pairing.old, pairing.new
-    # Records name their suites since they hold facts. One of those with none has lost sight.
-    blind = candidate.run.suites is not None and not any(case.code for case in candidate.cases)
-    found = {case_id: _changes(paired, settled, blind) for case_id, paired in cases.items()}
-    return {case_id: changes for case_id, changes in found.items() if changes}
-
-
-def stake(code: Code) -> Hashable:
-    """Kernels of one stake lose nothing against each other, and the same against a third."""
-    copies, products = code.async_copies + code.bulk_loads, code.mma + code.wide_mma
-    spills = code.spills and True  # None, 0 and more are three cases.
-    return code.local, spills, bool(copies), bool(products), bool(code.wide_mma), bool(code.unread)
+    # A record that names its suites is new enough to hold code facts, so it must have some.
+    unread = candidate.run.suites is not None and not any(case.code for case in candidate.cases)
+    for case_id, paired in cases.items():
+        for name, kind, sentence in _changes(paired, pairing, unread):
+            yield Finding(case_id, kind, name, sentence, allowed=not sides.policy.code)
 
 
 def _kernels(record: Record) -> set[Key]:
     return {key(code) for case in record.cases for code in case.code if code.digest}
 
 
-def _changes(
-    paired: Paired, settled: tuple[set[Key], set[Key]], blind: bool
-) -> tuple[CodeChange, ...]:
-    """A kernel without a partner here is `settled` if another case has found it one."""
-    changes = [CodeChange(new.name, *each) for old, new in paired.pairs for each in _pair(old, new)]
-    # Unless it may have turned into another kernel of the run, and lost something by that.
-    doubtful = any(any(_losses(old, new)) for old in paired.old for new in paired.new)
+def _changes(paired: Paired, pairing: Pairing, unread: bool) -> Iterable[_KernelChange]:
+    """A kernel with no partner in this case is not listed if another case has found it one."""
+    changes = [(new.name, *each) for old, new in paired.pairs for each in _pair(old, new)]
+    # It is listed all the same if it may have become another kernel here, and lost something.
+    may_have_lost = any(any(_losses(old, new)) for old in paired.old for new in paired.new)
     if any(code.unread for code in paired.new) and not any(code.unread for code in paired.old):
-        blind = bool(paired.old)  # One unread build may stand for several kernels.
-    sides = (paired.old, paired.new, "candidate"), (paired.new, paired.old, "baseline")
-    for (left, others, side), known in zip(sides, settled, strict=True):
-        sentence = f"The {side} has no facts to compare it with."
+        unread = bool(paired.old)  # One unread build may stand for several kernels.
+    for unpaired, others, paired_elsewhere, other_side in (
+        (paired.old, paired.new, pairing.old, "candidate"),
+        (paired.new, paired.old, pairing.new, "baseline"),
+    ):
+        sentence = f"The {other_side} has no facts to compare it with."
         if others:
             sentence = "It is not clear which kernel of the other side it is."
-        effect = Effect.LOST if blind else Effect.UNCOMPARED
         changes += [
-            CodeChange(code.name, effect, sentence)
-            for code in left
-            if doubtful or key(code) not in known
+            (code.name, UNREAD if unread else UNCOMPARED, sentence)
+            for code in unpaired
+            if may_have_lost or key(code) not in paired_elsewhere
         ]
-    return tuple(dict.fromkeys(changes))
+    return dict.fromkeys(changes)
 
 
-def _pair(old: Code, new: Code) -> Iterator[tuple[Effect, str]]:
+def _pair(old: Code, new: Code) -> Iterator[tuple[FindingKind, str]]:
     if new.unread:
-        effect = Effect.UNCOMPARED if old.unread else Effect.LOST
-        yield effect, f"The candidate's code could not be read: {new.unread}."
+        kind = UNCOMPARED if old.unread else UNREAD
+        yield kind, f"The candidate's code could not be read: {new.unread}."
     elif old.unread:
-        yield Effect.UNCOMPARED, f"The baseline's code could not be read: {old.unread}."
+        yield UNCOMPARED, f"The baseline's code could not be read: {old.unread}."
     elif old == new:
         return
     elif losses := list(_losses(old, new)):
-        yield from ((Effect.HOLDS, sentence) for sentence in losses)
+        yield from ((WORSE, sentence) for sentence in losses)
     elif drift := list(_drift(old, new)):
-        yield Effect.DRIFT, f"Changed: {', '.join(drift)}."
+        yield DRIFT, f"Changed: {', '.join(drift)}."
 
 
 def _losses(old: Code, new: Code) -> Iterator[str]:

@@ -1,0 +1,66 @@
+"""Why two runs, taken as a whole, are too weak for UPGRADE."""
+
+from collections.abc import Iterator
+
+from kernelgate.gate.packages import toolchains_under_test
+from kernelgate.outcomes import BUILT, RED, Outcome, Require
+from kernelgate.records import Record, kernels, shards
+
+
+def doubts(baseline: Record, candidate: Record, require: Require, needs_kernel: bool) -> list[str]:
+    found = [
+        *_incomplete(baseline, candidate),
+        *_hardware(baseline, candidate, require),
+        *unpinned(baseline, candidate),
+    ]
+    if needs_kernel:
+        return [*found, *_kernels(baseline, candidate, require)]
+    if require is Require.RUN and not candidate.passed_on_gpu:
+        found.append("no case passed on a GPU on the candidate")
+    elif not any(case.outcome in (Outcome.COMPILED, Outcome.PASSED) for case in candidate.cases):
+        found.append("no case compiled or passed on the candidate")
+    return found
+
+
+def unpinned(baseline: Record, candidate: Record) -> Iterator[str]:
+    for toolchain in toolchains_under_test(baseline.run, candidate.run):
+        for side, record in (("baseline", baseline), ("candidate", candidate)):
+            copies = kernels.unpinned_imports(record, toolchain)
+            yield from (f"on the {side}, {sentence}" for sentence in copies)
+
+
+def _incomplete(baseline: Record, candidate: Record) -> Iterator[str]:
+    yield from shards.doubts(baseline, candidate)
+    for side, record in (("baseline", baseline), ("candidate", candidate)):
+        if record.cut_off:
+            yield f"the {side}'s record is cut off"
+    failing = sum(case.outcome in RED for case in candidate.cases)
+    if baseline.broken and failing and not candidate.broken:
+        yield f"the baseline does not work at all, so {failing} failing on the candidate may be new"
+
+
+def _hardware(baseline: Record, candidate: Record, require: Require) -> Iterator[str]:
+    old, new = baseline.run, candidate.run
+    if old.target and new.target and old.target != new.target:
+        yield f"the baseline was built for {old.target} and the candidate for {new.target}"
+    elif require is Require.COMPILE:
+        return
+    elif not old.arch or not new.arch:
+        side = "the candidate" if old.arch else "the baseline" if new.arch else "either side"
+        yield f"there was no GPU for {side}; `--require compile` gates on builds alone"
+    elif old.arch != new.arch:
+        yield f"the baseline ran on {old.arch} and the candidate on {new.arch}"
+    else:
+        for side, record in (("baseline", baseline), ("candidate", candidate)):
+            if unrun := sum(case.outcome in BUILT for case in record.on_gpu):
+                yield f"the {side} built {unrun} of its cases for {new.arch} and did not run them"
+
+
+def _kernels(baseline: Record, candidate: Record, require: Require) -> Iterator[str]:
+    toolchains = toolchains_under_test(baseline.run, candidate.run)
+    for toolchain in toolchains:
+        if missing := kernels.missing_evidence(candidate, require, toolchain):
+            yield f"on the candidate, {missing}"
+    for toolchain, what in sorted(kernels.unhooked(candidate) - kernels.unhooked(baseline)):
+        if {toolchain, None}.intersection(toolchains):
+            yield f"on the candidate, {kernels.describe_unhooked(toolchain, what)}"
