@@ -2,11 +2,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelgate.gate.bisection import Finding, judge, search
+from kernelgate.gate import compare
+from kernelgate.gate.bisection import BisectResult, judge_step, search
 from support.records import case, record
 
 A = "t.py::a"
-GOOD, BAD, UNUSABLE, NO_ANSWER = Finding
+GOOD, BAD, UNUSABLE, NO_ANSWER = BisectResult
+
+
+def judge(good, bad, other):
+    return judge_step(compare(good, bad), compare(good, other))
 
 
 @given(st.lists(st.sampled_from([None, None, UNUSABLE, NO_ANSWER]), max_size=30), st.data())

@@ -6,13 +6,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelgate.gate.code import Effect, code_changes, stake
+from kernelgate.gate.finding import Policy, Sides
+from kernelgate.gate.rules.code import DRIFT, UNCOMPARED, WORSE, findings
+from kernelgate.gate.rules.code import UNREAD as LOST
 from kernelgate.records.code import Code
 from support.records import case, record
 
 
 def kernel(digest=None, name="main", **facts):
     return Code(name, **{"registers": 32, "digest": digest} | facts)
+
+
+def code_changes(baseline, candidate):
+    by_case = {}
+    for finding in findings(Sides(baseline, candidate, Policy())):
+        by_case.setdefault(finding.case, []).append(finding)
+    return by_case
 
 
 def changes(old, new, **run):
@@ -24,8 +33,8 @@ def changes(old, new, **run):
     return {int(case_id[6:]): found for case_id, found in code_changes(*sides).items()}
 
 
-def effects(old, new, **run):
-    return {n: [c.effect for c in found] for n, found in changes(old, new, **run).items()}
+def kinds(old, new, **run):
+    return {n: [c.kind for c in found] for n, found in changes(old, new, **run).items()}
 
 
 def compare_kernels(old, new):
@@ -47,7 +56,7 @@ def compare_kernels(old, new):
 )
 def test_losses_hold(old, new, sentence):
     (change,) = compare_kernels([kernel(**old)], [kernel(**new)])
-    assert change.effect is Effect.HOLDS
+    assert change.kind is WORSE
     assert sentence in change.sentence
 
 
@@ -66,7 +75,7 @@ def test_losses_hold(old, new, sentence):
 )
 def test_drift_does_not(old, new, words):
     (change,) = compare_kernels([kernel(**old)], [kernel(**new)])
-    assert (change.effect, change.sentence) == (Effect.DRIFT, f"Changed: {words}.")
+    assert (change.kind, change.sentence) == (DRIFT, f"Changed: {words}.")
 
 
 FAST, SLOW, OTHER = kernel("a", async_copies=8), kernel("b"), kernel("c", registers=10)
@@ -74,15 +83,15 @@ UNREAD = Code("kernel", unread="its cubin is damaged")
 
 
 def test_a_side_without_facts_is_neither_unchanged_nor_a_loss():
-    assert effects([[FAST]], [[]]) == effects([[]], [[FAST]]) == {0: [Effect.UNCOMPARED]}
-    assert effects([[UNREAD]], [[FAST]]) == {0: [Effect.UNCOMPARED]}
-    assert effects([[UNREAD]], [[UNREAD]]) == {0: [Effect.UNCOMPARED]}
+    assert kinds([[FAST]], [[]]) == kinds([[]], [[FAST]]) == {0: [UNCOMPARED]}
+    assert kinds([[UNREAD]], [[FAST]]) == {0: [UNCOMPARED]}
+    assert kinds([[UNREAD]], [[UNREAD]]) == {0: [UNCOMPARED]}
 
 
 def test_a_candidate_whose_code_cannot_be_seen_loses_evidence():
-    assert effects([[FAST]], [[UNREAD]]) == {0: [Effect.LOST]}
-    assert set(effects([[FAST, OTHER]], [[UNREAD]])[0]) == {Effect.LOST}
-    assert effects([[FAST]], [[]], suites={}) == {0: [Effect.LOST]}
+    assert kinds([[FAST]], [[UNREAD]]) == {0: [LOST]}
+    assert set(kinds([[FAST, OTHER]], [[UNREAD]])[0]) == {LOST}
+    assert kinds([[FAST]], [[]], suites={}) == {0: [LOST]}
 
 
 def test_only_cases_that_are_good_on_both_sides_are_compared():
@@ -92,34 +101,34 @@ def test_only_cases_that_are_good_on_both_sides_are_compared():
 
 
 def test_every_case_of_a_kernel_is_held():
-    assert effects([[FAST], [FAST]], [[SLOW], [SLOW]]) == {0: [Effect.HOLDS], 1: [Effect.HOLDS]}
+    assert kinds([[FAST], [FAST]], [[SLOW], [SLOW]]) == {0: [WORSE], 1: [WORSE]}
 
 
 def test_a_renamed_kernel_is_still_compared():
-    assert effects([[FAST, OTHER]], [[replace(SLOW, name="new"), OTHER]]) == {0: [Effect.HOLDS]}
+    assert kinds([[FAST, OTHER]], [[replace(SLOW, name="new"), OTHER]]) == {0: [WORSE]}
 
 
 def test_a_loss_shows_although_the_result_is_the_code_of_another_case():
-    assert effects([[SLOW], [FAST]], [[SLOW], [SLOW]]) == {1: [Effect.HOLDS]}
+    assert kinds([[SLOW], [FAST]], [[SLOW], [SLOW]]) == {1: [WORSE]}
 
 
 def test_the_same_kernels_in_other_cases_never_hold():
-    found = effects([[FAST], [SLOW]], [[SLOW], [FAST]])
-    assert found == {0: [Effect.UNCOMPARED]}  # Only the first would have been a loss.
+    found = kinds([[FAST], [SLOW]], [[SLOW], [FAST]])
+    assert found == {0: [UNCOMPARED]}  # Only the first would have been a loss.
 
 
 @pytest.mark.parametrize(("declared", "effect"), [(True, "holds"), (False, "not compared")])
 def test_a_change_between_two_known_kernels_counts_if_the_case_declared_them(declared, effect):
     fast, slow = (replace(code, declared=declared) for code in (FAST, SLOW))
-    assert effects([[fast], [slow], [fast]], [[fast], [slow], [slow]]) == {2: [effect]}
+    assert kinds([[fast], [slow], [fast]], [[fast], [slow], [slow]]) == {2: [effect]}
 
 
 def test_a_kernel_that_one_side_compiled_and_then_loaded_is_compared():
-    assert Effect.HOLDS in effects([[FAST, FAST]], [[SLOW]])[0]
+    assert WORSE in kinds([[FAST, FAST]], [[SLOW]])[0]
 
 
 def test_kernels_that_cannot_be_told_apart_are_not_guessed_at():
-    assert set(effects([[FAST, OTHER]], [[SLOW]])[0]) == {Effect.UNCOMPARED}
+    assert set(kinds([[FAST, OTHER]], [[SLOW]])[0]) == {UNCOMPARED}
 
 
 KERNELS = st.builds(
@@ -128,13 +137,6 @@ KERNELS = st.builds(
     spills=st.sampled_from([None, 0, 3, 9]),
     **dict.fromkeys(["async_copies", "bulk_loads", "mma", "wide_mma"], st.integers(0, 2)),
 )
-
-
-@settings(max_examples=200)
-@given(KERNELS, KERNELS)
-def test_kernels_of_one_stake_lose_nothing(old, new):
-    held = any(change.effect is Effect.HOLDS for change in compare_kernels([old], [new]))
-    assert not (held and stake(old) == stake(new))
 
 
 @settings(max_examples=200)
@@ -153,9 +155,9 @@ def test_a_loss_is_found_and_none_made_up_whichever_worker_memoised_a_kernel(dat
             memo.update(wanted)
 
     for same in (old, new):
-        found = effects(list(run(old)), list(run(same)))
-        assert {each for listed in found.values() for each in listed} <= {Effect.UNCOMPARED}
+        found = kinds(list(run(old)), list(run(same)))
+        assert {each for listed in found.values() for each in listed} <= {UNCOMPARED}
     lost = data.draw(st.sampled_from(sorted({n for wanted in needs for n in wanted})))
     new[lost] = replace(new[lost], local=1000)
-    found = effects(list(run(old)), list(run(new)))
-    assert any(Effect.HOLDS in listed for listed in found.values())
+    found = kinds(list(run(old)), list(run(new)))
+    assert any(WORSE in listed for listed in found.values())

@@ -17,7 +17,6 @@ TESTS = """
 import cutlass
 
 def test_a(): assert cutlass.__version__ != "4.7.1"
-def test_always_fails(): assert False
 def test_always_passes(): pass
 """
 REUSED = "the baseline is reused"
@@ -43,7 +42,7 @@ def recorded(project, name):
     return read_record(project.root / "reports/local" / f"{name}.jsonl")
 
 
-def test_only_new_failures_hold_and_the_baseline_is_reused(project, gate):
+def test_only_new_failures_hold_and_a_green_baseline_is_reused(project, gate):
     done = gate("cutlass-dsl-4.7.0", "cutlass-dsl-4.7.1")
     assert (done.returncode, REUSED in done.stdout) == (1, False)
     verdict = done.stdout.partition("HOLD: cutlass-dsl-4.7.0 -> cutlass-dsl-4.7.1")[2]
@@ -51,7 +50,7 @@ def test_only_new_failures_hold_and_the_baseline_is_reused(project, gate):
     assert f"{DSL} 4.7.0 -> 4.7.1" in verdict
     done = gate("cutlass-dsl-4.7.0", "cutlass-dsl-4.8.0", "--json=gate.json")
     assert (done.returncode, REUSED in done.stdout) == (0, True)
-    project.write(tests__test_a=TESTS.replace('!= "4.7.1"', '!= "4.7.0"'))
+    project.write(tests__test_a=TESTS.replace('"4.7.1"', '"4.7.0"') + "def test_fails(): assert 0")
     done = gate("cutlass-dsl-4.7.0", "cutlass-dsl-4.8.0", "--json=gate.json")
     assert (done.returncode, REUSED in done.stdout, "Fixed (1)" in done.stdout) == (0, False, True)
 

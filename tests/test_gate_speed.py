@@ -13,12 +13,11 @@ from typer.testing import CliRunner
 from kernelgate.cli import app
 from kernelgate.errors import InputError
 from kernelgate.gate import Policy, Verdict, compare
-from kernelgate.gate.bisection import Finding, judge, judge_step
-from kernelgate.gate.change import Kind
+from kernelgate.gate.bisection import BisectResult, judge_step
 from kernelgate.gate.data import to_json
+from kernelgate.gate.finding import TimingRound
 from kernelgate.gate.junit import to_junit
 from kernelgate.gate.markdown import to_markdown
-from kernelgate.gate.speed import Turn
 from kernelgate.gate.text import describe
 from kernelgate.gate.waivers import Waiver
 from kernelgate.records import RecordWriter
@@ -40,8 +39,8 @@ def timed(median, spread=1.0, name="gemm", gpu="H200", outcome="passed", **field
     return record(case(ID, outcome, timing=timing, **fields))
 
 
-def turns(*medians):
-    return [Turn(frozenset({ID}), timed(100), timed(median)) for median in medians]
+def rounds(*medians):
+    return [TimingRound(frozenset({ID}), timed(100), timed(median)) for median in medians]
 
 
 def waiver(outcome=None):
@@ -83,16 +82,16 @@ def test_two_records_never_confirm_a_slowdown(baseline, candidate, verdict, said
         ((None,), UNKNOWN, True),
     ],
 )
-def test_two_turns_must_agree(medians, verdict, settled):
-    comparison = compare(timed(100), timed(110), turns=turns(*medians))
-    assert (comparison.verdict, not comparison.suspects) == (verdict, settled)
+def test_two_rounds_must_agree(medians, verdict, settled):
+    comparison = compare(timed(100), timed(110), rounds=rounds(*medians))
+    assert (comparison.verdict, not comparison.to_time_again) == (verdict, settled)
 
 
 def test_a_slowdown_in_the_noise_is_timed_again():
-    assert compare(timed(100), timed(110, spread=20)).suspects == {ID}
-    assert compare(timed(120, spread=20), timed(110)).suspects == {ID}
-    assert not compare(timed(100), timed(104)).suspects
-    assert compare(timed(100), timed(110, spread=20), turns=turns(110, 110)).verdict is HOLD
+    assert compare(timed(100), timed(110, spread=20)).to_time_again == {ID}
+    assert compare(timed(120, spread=20), timed(110)).to_time_again == {ID}
+    assert not compare(timed(100), timed(104)).to_time_again
+    assert compare(timed(100), timed(110, spread=20), rounds=rounds(110, 110)).verdict is HOLD
 
 
 @pytest.mark.parametrize(
@@ -112,7 +111,7 @@ def test_a_slowdown_in_the_noise_is_timed_again():
 )
 def test_each_finding_needs_its_own_excuse(policy, waivers, verdict):
     sides = timed(100, **CLEAN), timed(110, **SPILL)
-    comparison = compare(*sides, waivers=waivers, policy=policy, turns=turns(110, 110))
+    comparison = compare(*sides, waivers=waivers, policy=policy, rounds=rounds(110, 110))
     assert comparison.verdict is verdict
     assert "16 bytes of local memory" in describe(comparison)
     assert [each.outcome for each, _ in comparison.idle_waivers] in ([], ["wrong"])
@@ -127,12 +126,12 @@ def test_every_format_has_the_findings():
     name = "<b>`k`"
     old = timed(100, code=(Code(name, async_copies=8), Code("other", 32)))
     new = timed(110, code=(Code(name), Code("other", 40)))
-    comparison = compare(old, new, turns=turns(111, 112))
+    comparison = compare(old, new, rounds=rounds(111, 112))
     failure = ElementTree.fromstring(to_junit(comparison)).findall(".//failure")[1]
     assert failure.get("message") == "worse code; slower (passed)"
     for text in (describe(comparison), to_markdown(comparison), failure.text):
         assert f"{name}: Its async copies" in text
-        assert "+10.0%; in turn +11.0%, +12.0%" in text
+        assert "+10.0%; timed again +11.0%, +12.0%" in text
     assert "drifted (1)\n  other: Changed: registers 32 to 40." in describe(comparison)
     findings = json.loads(to_json(comparison))["cases"][0]["findings"]
     assert [(each["reading"], each["blocks"]) for each in findings] == [
@@ -145,15 +144,18 @@ def test_every_format_has_the_findings():
 
 def test_bisect_does_not_take_one_regression_for_another():
     good, spilling, wrong = timed(100, **CLEAN), timed(200, **SPILL), timed(0, outcome="wrong")
-    assert judge(good, wrong, spilling) is Finding.GOOD
+    assert (
+        judge_step(compare(good, wrong), compare(good, spilling, policy=Policy(code=False)))
+        is BisectResult.GOOD
+    )
     ends = compare(good, spilling, policy=Policy(slowdown=None))
     for other, finding in (
-        (spilling, Finding.BAD),
-        (good, Finding.GOOD),
-        (wrong, Finding.NO_ANSWER),
-        (timed(100), Finding.NO_ANSWER),
+        (spilling, BisectResult.BAD),
+        (good, BisectResult.GOOD),
+        (wrong, BisectResult.NO_ANSWER),
+        (timed(100), BisectResult.NO_ANSWER),
     ):
-        assert judge_step(ends, compare(good, other), Kind.CODE) is finding
+        assert judge_step(ends, compare(good, other), "code") is finding
 
 
 def test_a_side_may_be_a_folder_of_shards(tmp_path, monkeypatch):
@@ -181,9 +183,9 @@ def test_a_side_may_be_a_folder_of_shards(tmp_path, monkeypatch):
 SIMULATED = """
 import os, pathlib, pytest, torch, cutlass
 
-RUNS = pathlib.Path(os.environ["SIMULATION"], "runs")
+RUNS = pathlib.Path("..", "runs")
 with RUNS.open("a") as log: print(cutlass.__version__, file=log)
-SLOW_DAY = pathlib.Path(os.environ["SIMULATION"], "slow day").exists()
+SLOW_DAY = pathlib.Path("..", "slow day").exists()
 kernel = cutlass.compile(torch.enqueue)
 
 @pytest.mark.kernelgate_timed
@@ -203,7 +205,6 @@ def simulated(project, wheelhouse, fake_driver, tmp_path):
     project.env |= {
         "CUDA_VISIBLE_DEVICES": "0",
         "TMPDIR": str(tmp_path),
-        "SIMULATION": str(tmp_path),
     }
     project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
@@ -221,7 +222,7 @@ def test_a_reused_baseline_from_a_slow_day_hides_no_slowdown(simulated, tmp_path
     (tmp_path / "runs").unlink()
     done = simulated("gate", 0, 2)
     assert (done.returncode, "the baseline is reused" in done.stdout) == (HOLD, True)
-    assert "+10.0%; in turn +10.0%, +10.0%" in done.stdout
+    assert "+10.0%; timed again +10.0%, +10.0%" in done.stdout
     patches = [version[-1] for version in (tmp_path / "runs").read_text().split()]
     assert patches == ["2", "0", "0", "2", "0", "2"]
 

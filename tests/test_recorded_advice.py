@@ -10,8 +10,8 @@ from kernelgate.commands.known import describe_known, recorded
 from kernelgate.known_issues import read_known_issues
 from kernelgate.outcomes import FAILURES
 from kernelgate.records import Identity
-from kernelgate.report.moves import moves
 from kernelgate.report.data import ReportData
+from kernelgate.report.moves import moves
 from kernelgate.suite_versions import built_in_suites
 
 ISSUES = read_known_issues()

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kernelgate.commands.waiver_file import read_waivers
 from kernelgate.errors import InputError
 from kernelgate.gate import Verdict, compare
-from kernelgate.gate.waivers import Waiver, read_waivers
+from kernelgate.gate.waivers import Waiver
 from kernelgate.outcomes import Outcome, Require
 from support.records import case, record, save
 

@@ -15,7 +15,7 @@ import typer
 from kernelgate import __version__, lifetime
 from kernelgate.commands import streams
 from kernelgate.errors import InputError, MachineError
-from kernelgate.gate.observation import DEFAULT_SLOWDOWN, Policy
+from kernelgate.gate.finding import DEFAULT_SLOWDOWN, Policy
 from kernelgate.known_issues import BUILT_IN, read_known_issues
 from kernelgate.outcomes import Require
 from kernelgate.printable import printable
@@ -63,6 +63,10 @@ ToolchainName = Annotated[
 ]
 Pre = Annotated[bool, typer.Option("--pre", help="Include pre-releases.")]
 Timed = Annotated[bool, typer.Option(help="Time the cases that are marked for it.")]
+Kernels = Annotated[
+    bool,
+    typer.Option(help="With --no-kernels, a case that passes is evidence without using a kernel."),
+]
 Slowdown = Annotated[
     float, typer.Option(metavar="PERCENT", help="A timed launch may get this much slower.")
 ]
@@ -104,10 +108,10 @@ def _settings(
     return replace(settings, share=tuple(share or ()))
 
 
-def _policy(timing: bool, max_slowdown: float, allow_code_changes: bool) -> Policy:
+def _policy(timing: bool, max_slowdown: float, allow_code_changes: bool, kernels: bool) -> Policy:
     if not 0 <= max_slowdown < math.inf:
         raise InputError(f"--max-slowdown is a percentage from 0 up, not {max_slowdown:g}")
-    return Policy(max_slowdown if timing else None, code=not allow_code_changes)
+    return Policy(max_slowdown if timing else None, not allow_code_changes, kernels)
 
 
 def _print_version(wanted: bool) -> None:
@@ -156,17 +160,20 @@ def run(
     sanitize_tool: Annotated[
         Tool | None, typer.Option(show_default="memcheck", help="Likewise, with this tool.")
     ] = None,
+    kernels: Kernels = True,
     timing: Timed = True,
 ) -> None:
     """Build each env and run the built-in suites in it, or the tests that PYTEST_ARGS name."""
     from kernelgate import main_job
     from kernelgate.envs.mode import Mode
+    from kernelgate.runner.options import REQUIRE_KERNEL
     from kernelgate.timing.options import OFF
 
     settings = _settings(results, cache, arch, require, recreate, share=share)
     settings, args = replace(settings, envs=env_folder or settings.envs), context.obj or []
     settings = replace(settings, mode=Mode.of(shard, resume, sanitize, sanitize_tool))
     args = args if timing else [OFF, *args]
+    args = [REQUIRE_KERNEL, *args] if kernels else args
     code = main_job.run(envs, args, settings, headers, added=added or (), toolchain=toolchain)
     raise typer.Exit(code)
 
@@ -206,6 +213,7 @@ def gate(
     recreate: Recreate = False,
     headers: Headers = None,
     toolchain: ToolchainName = None,
+    kernels: Kernels = True,
     timing: Timed = True,
     max_slowdown: Slowdown = DEFAULT_SLOWDOWN,
     allow_code_changes: AllowCode = False,
@@ -216,7 +224,7 @@ def gate(
     named = {"markdown": markdown, "junit": junit, "json": json}
     outputs = {kind: path for kind, path in named.items() if path}
     sides, added_to = (baseline, candidate), (with_baseline or (), with_candidate or ())
-    policy = _policy(timing, max_slowdown, allow_code_changes)
+    policy = _policy(timing, max_slowdown, allow_code_changes, kernels)
     request = command.Request(
         sides, require, context.obj or (), added or (), added_to, toolchain, headers, reuse, policy
     )
@@ -248,6 +256,7 @@ def bisect(
     arch: Arch = None,
     cache: Cache = None,
     share: Share = None,
+    kernels: Kernels = True,
     timing: Timed = True,
     max_slowdown: Slowdown = DEFAULT_SLOWDOWN,
     allow_code_changes: AllowCode = False,
@@ -257,7 +266,7 @@ def bisect(
 
     settings = _settings(results, cache, arch, require, share=share)
     issues = read_known_issues(known_issues)
-    args, policy = context.obj or (), _policy(timing, max_slowdown, allow_code_changes)
+    args, policy = context.obj or (), _policy(timing, max_slowdown, allow_code_changes, kernels)
     code = command.bisect((good, bad), args, added or (), settings, issues, pre=pre, policy=policy)
     raise typer.Exit(code)
 

@@ -46,7 +46,7 @@ def shortfall(record: Record, require: Require, needs_kernel: bool) -> str | Non
     if toolchain and (copy := next(kernels.unpinned_imports(record, toolchain), None)):
         return copy
     if needs_kernel and (missing := kernels.missing_evidence(record, require, toolchain)):
-        return f"{missing}; for tests that have no kernels, pass --no-kernels"
+        return missing
     if any(judge(mutant, record) is Catch.MISSED for mutant in record.mutants):
         return "a planted fault was not caught"
     if any(mutant.outcome is Outcome.NOT_RUN for mutant in record.mutants):

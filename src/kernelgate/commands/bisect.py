@@ -19,9 +19,9 @@ from kernelgate.envs.sides import Reading, Side, read_added, to_spec
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
 from kernelgate.gate import Change, Comparison, Policy, Verdict, compare
-from kernelgate.gate.bisection import OUTCOMES, Boundary, Finding, judge_step, search
-from kernelgate.gate.change import Kind
-from kernelgate.gate.speed import Turn
+from kernelgate.gate.bisection import BisectResult, Boundary, judge_step, search
+from kernelgate.gate.finding import TimingRound
+from kernelgate.gate.rules import code, speed
 from kernelgate.gate.text import describe
 from kernelgate.known_issues import KnownIssue
 from kernelgate.outcomes import Require
@@ -47,7 +47,7 @@ class _Bisection:
         self._require = settings.require or Require.COMPILE
         self.shared = SharedFiles(pytest_args, settings)
         #: What is being looked for, if not an outcome.
-        self.kind: Kind | None = None
+        self.topic: str | None = None
         self._added = read_added(added, Reading.here(settings.shared))
         self._distribution = ends[0].toolchain.distribution
         host = likely_host()
@@ -69,8 +69,8 @@ class _Bisection:
     def compare_ends(self) -> Comparison:
         """Outcomes come first, then code, then times: each may have its own first bad release."""
         self._good = self.records[0]  # Its second run is held against this one.
-        for kind in (None, Kind.CODE, Kind.SPEED):
-            self.kind = kind
+        for topic in (None, code.TOPIC, speed.TOPIC):
+            self.topic = topic
             ends = self.compare(0, len(self.names) - 1)
             if ends.verdict is Verdict.HOLD:
                 break
@@ -79,13 +79,12 @@ class _Bisection:
     def compare(self, first: int, second: int, among: set[str] | None = None) -> Comparison:
         """A reused record's times are old, so all that matter are taken in turn."""
         old, new = self.records[first] if first else self._good, self.records[second]
-        policies = {Kind.CODE: replace(self._policy, slowdown=None), Kind.SPEED: self._policy}
-        policy = policies[self.kind] if self.kind else OUTCOMES
-        if first == second:
+        policy = self._policy if self.topic else replace(self._policy, code=False)
+        if first == second or self.topic != speed.TOPIC:
             policy = replace(policy, slowdown=None)
 
-        def given(turns: Sequence[Turn]) -> Comparison:
-            return compare(old, new, self._require, policy=policy, turns=turns)
+        def given(rounds: Sequence[TimingRound]) -> Comparison:
+            return compare(old, new, self._require, policy=policy, rounds=rounds)
 
         timed = timed_on_both(old, new) if policy.slowdown is not None else set()
         if not (timed := timed & among if among else timed):
@@ -93,15 +92,15 @@ class _Bisection:
         sides = (Retimer(self._spec(n), self._selection, self._settings) for n in (first, second))
         return settle(given, next(sides), next(sides), timed)
 
-    def probe(self, number: int, ends: Comparison, *, again: bool = False) -> Finding:
+    def probe(self, number: int, ends: Comparison, *, again: bool = False) -> BisectResult:
         ran = self.run(number, again=again)[1]
         regressed = {each.id for each in ends.having(Change.REGRESSION)}
         step = self.steps[number] = self.compare(0, number, regressed)
-        finding = judge_step(ends, step, self.kind)
+        finding = judge_step(ends, step, self.topic)
         if isinstance(ran.failure, pip.NotOffered):
             # The index answers, or this raises. So it is the release that lacks a dependency.
             pip.releases(self._python, self._distribution, pre=True)
-            finding = Finding.UNUSABLE
+            finding = BisectResult.UNUSABLE
         print(f"{self.names[number]}: {finding}{' (second run)' if again else ''}", flush=True)
         return finding
 
@@ -149,7 +148,7 @@ def _bisect(bisection: _Bisection, issues: Sequence[KnownIssue]) -> int:
         f"{names[0]}: good\n{names[-1]}: bad\nreleases between them: {len(names) - 2}", flush=True
     )
     boundary = search(names, lambda number: bisection.probe(number, ends))
-    for number, first in ((boundary.good, Finding.GOOD), (boundary.bad, Finding.BAD)):
+    for number, first in ((boundary.good, BisectResult.GOOD), (boundary.bad, BisectResult.BAD)):
         if (second := bisection.probe(number, ends, again=True)) is not first:
             print(f"\nUNKNOWN: {names[number]} was {first}, and its second run says: {second}")
             return UNSETTLED
@@ -160,7 +159,7 @@ def _bisect(bisection: _Bisection, issues: Sequence[KnownIssue]) -> int:
     # Several small steps can add up to a slowdown, or to enough local memory to count.
     step = (
         bisection.steps[boundary.bad]
-        if bisection.kind
+        if bisection.topic
         else bisection.compare(boundary.good, boundary.bad)
     )
     print(f"\n{describe(step, issues)}")
@@ -171,7 +170,7 @@ def _bisect(bisection: _Bisection, issues: Sequence[KnownIssue]) -> int:
 
 
 def _conclude(names: Sequence[EnvName], boundary: Boundary) -> int:
-    suspects = [names[n] for n, finding in boundary.between if finding is Finding.NO_ANSWER]
+    suspects = [names[n] for n, finding in boundary.between if finding is BisectResult.NO_ANSWER]
     if suspects:
         listed = ", ".join(map(str, [*suspects, names[boundary.bad]]))
         print(f"\nUNKNOWN: some gave no answer, so the first bad release is one of {listed}")

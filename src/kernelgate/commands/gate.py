@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kernelgate.commands.waiver_file import find_waivers, read_waivers
 from kernelgate.errors import InputError
 from kernelgate.gate import Comparison, Policy, Verdict, compare
-from kernelgate.gate.speed import Turn
+from kernelgate.gate.finding import TimingRound
 from kernelgate.gate.text import describe
-from kernelgate.gate.waivers import find_waivers, read_waivers
 from kernelgate.known_issues import KnownIssue
 from kernelgate.outcomes import Require
 from kernelgate.records import Record
@@ -64,8 +64,8 @@ def gate(
         if record and added:
             raise InputError(f"the {side} is a record, so --with-{side} cannot add to it")
 
-    def judge(old: Record, new: Record, turns: Sequence[Turn] = ()) -> Comparison:
-        return compare(old, new, request.require, waivers, policy=request.policy, turns=turns)
+    def judge(old: Record, new: Record, rounds: Sequence[TimingRound] = ()) -> Comparison:
+        return compare(old, new, request.require, waivers, policy=request.policy, rounds=rounds)
 
     if not (given[0] and given[1]):
         from kernelgate.commands.sides import compare_sides

@@ -16,8 +16,8 @@ from kernelgate.pins.model import Need
 from kernelgate.printable import printable
 from kernelgate.records import Identity, Record, read_record
 from kernelgate.records.reader import records_in
-from kernelgate.report.moves import Move, best_move, moves
 from kernelgate.report.data import ReportData, version_of
+from kernelgate.report.moves import Move, best_move, moves
 from kernelgate.suite_versions import built_in_suites
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 

@@ -12,7 +12,7 @@ from kernelgate.envs.run import Settings, file_name
 from kernelgate.envs.selection import Selection
 from kernelgate.envs.spec import Spec
 from kernelgate.gate import Comparison
-from kernelgate.gate.speed import Turn
+from kernelgate.gate.finding import TimingRound
 from kernelgate.records import Record
 from kernelgate.timing.options import ONLY
 
@@ -51,17 +51,17 @@ def timed_on_both(old: Record, new: Record) -> set[str]:
 
 
 def settle(
-    compare: Callable[[list[Turn]], Comparison],
+    compare: Callable[[list[TimingRound]], Comparison],
     baseline: Retimer,
     candidate: Retimer,
     cases: Collection[str] = (),
 ) -> Comparison:
     """Time both sides in turn, until no slowdown is in doubt. `cases` stand in for the suspects."""
-    turns: list[Turn] = []
-    comparison = compare(turns)
-    cases = cases or comparison.suspects
+    rounds: list[TimingRound] = []
+    comparison = compare(rounds)
+    cases = cases or comparison.to_time_again
     while cases:
-        turns.append(Turn(frozenset(cases), baseline.run(cases), candidate.run(cases)))
-        comparison = compare(turns)
-        cases = comparison.suspects & turns[-1].cases
+        rounds.append(TimingRound(frozenset(cases), baseline.run(cases), candidate.run(cases)))
+        comparison = compare(rounds)
+        cases = comparison.to_time_again & rounds[-1].cases
     return comparison

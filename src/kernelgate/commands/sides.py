@@ -23,8 +23,8 @@ from kernelgate.envs.sides import (
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
 from kernelgate.gate import Comparison
+from kernelgate.gate.finding import TimingRound
 from kernelgate.gate.packages import moved_packages
-from kernelgate.gate.speed import Turn
 from kernelgate.outcomes import Outcome
 from kernelgate.pins.pyproject import project_name
 from kernelgate.records import Record
@@ -44,7 +44,7 @@ def compare_sides(
     request: Request,
     given: Sequence[Record | None],
     settings: Settings,
-    judge: Callable[[Record, Record, Sequence[Turn]], Comparison],
+    judge: Callable[[Record, Record, Sequence[TimingRound]], Comparison],
 ) -> Comparison:
     runs = _run(request, given, settings)
     old, new = runs.records
@@ -52,7 +52,7 @@ def compare_sides(
         comparison = judge(old, new, ())
     else:
         baseline, candidate = runs.retimers
-        comparison = settle(lambda turns: judge(old, new, turns), baseline, candidate)
+        comparison = settle(lambda rounds: judge(old, new, rounds), baseline, candidate)
     return replace(comparison, doubts=(*comparison.doubts, *runs.doubts), notes=tuple(runs.notes))
 
 

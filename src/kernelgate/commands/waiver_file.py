@@ -16,7 +16,7 @@ _WAIVABLE = sorted({*OUTCOMES, *TOPICS})
 
 
 def find_waivers(folder: Path) -> Path | None:
-    """The nearest pyproject.toml, if it mentions kernelgate. The search ends at the top of a checkout."""
+    """The nearest pyproject.toml inside the checkout, if it mentions kernelgate."""
     for each in (folder, *folder.parents):
         if (path := each / "pyproject.toml").is_file():
             return path if "kernelgate" in File(path).text() else None

@@ -95,10 +95,9 @@ def run_env(spec: Spec, selection: Selection, settings: Settings) -> bool:
     record = settings.mode.record(settings.results, file_name(spec.label))
     record = claims.claim(record, wait=settings.mode.resume)
     ran = run_spec(spec, selection, settings, record)
-    if not ran.failure:
-        return ran.exit_code == 0
-    # The known issues excuse the matrix, never a user's own tests that did not run.
-    return selection.built_in and _is_known(spec, record, settings)
+    if ran.failure:
+        _name_known_issue(spec, read_record(record))
+    return ran.exit_code == 0
 
 
 def run_spec(
@@ -149,16 +148,11 @@ def _folder_name(spec: Spec, selection: Selection) -> str:
     return f"{name}+suites" if selection.built_in else name
 
 
-def _is_known(name: Spec, record: Path, settings: Settings) -> bool:
-    """Whether a known issue explains why the env is broken, which keeps the run green."""
-    written = read_record(record)
-    issue = written.broken and explain(read_known_issues(), written.broken, written.run.toolchain)
-    if not issue:
-        return False
-    _say(name, f"known issue: {issue.title}")
-    if settings.require is Require.RUN:
-        _say(name, "not green: a run on a GPU is required, and no case passed on one")
-    return settings.require is not Require.RUN
+def _name_known_issue(spec: Spec, record: Record) -> None:
+    """The run stays red all the same, since an env that does not work has built no kernel."""
+    issue = record.broken and explain(read_known_issues(), record.broken, record.run.toolchain)
+    if issue:
+        _say(spec, f"known issue: {issue.title}")
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,9 @@ from enum import StrEnum
 
 from kernelgate.gate.change import Change
 from kernelgate.gate.doubts import unpinned
-from kernelgate.gate.finding import Policy
-from kernelgate.gate.verdict import Comparison, compare
+from kernelgate.gate.verdict import Comparison
 from kernelgate.outcomes import Outcome
-from kernelgate.records import ROOT, Record
-
-#: Neither times nor generated code count.
-OUTCOMES = Policy(slowdown=None, code=False)
+from kernelgate.records import ROOT
 
 
 class BisectResult(StrEnum):
@@ -56,7 +52,9 @@ def judge_step(ends: Comparison, step: Comparison, topic: str | None = None) -> 
     lost = any(each.change is Change.LOST_EVIDENCE for each in watched)
     lost |= any(found.kind.note for found in seen)
     lost |= any(unpinned(step.baseline, other))
-    return BisectResult.NO_ANSWER if failing or missing or lost or other.cut_off else BisectResult.GOOD
+    return (
+        BisectResult.NO_ANSWER if failing or missing or lost or other.cut_off else BisectResult.GOOD
+    )
 
 
 def search(releases: Sequence[object], probe: Callable[[int], BisectResult]) -> Boundary:

@@ -14,9 +14,9 @@ def notes(comparison: Comparison) -> Iterator[str]:
     cases = defaultdict(set)
     for finding in _undecisive(comparison):
         if finding.kind.note:
-            cases[finding.kind, finding.sentence].add(finding.case)
-    for (kind, sentence), ids in cases.items():
-        yield f"{kind.note.format(count(len(ids), 'case'))}: {sentence}"
+            cases[finding.kind.note, finding.sentence].add(finding.case)
+    for (note, sentence), ids in cases.items():
+        yield f"{note.format(count(len(ids), 'case'))}: {sentence}"
 
 
 def sections(comparison: Comparison) -> dict[str, list[str]]:

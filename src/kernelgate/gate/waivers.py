@@ -3,19 +3,14 @@
 import difflib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
-from typing import Any
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion
 
-from kernelgate import schema
-from kernelgate.errors import InputError
 from kernelgate.known_issues import matches
 from kernelgate.outcomes import NO_ANSWER, Outcome
-from kernelgate.pins.files import File
 from kernelgate.records import Identity
 
 ABSENT = "absent"
@@ -82,5 +77,3 @@ def why_unused(
     if of_outcome and named.isdisjoint(waiver.accepted) and named != {Outcome.PASSED}:
         return f"it accepts {' or '.join(waiver.accepted)}, and the candidate has {found}"
     return f"it is stale: it has no regression to cover (the candidate has {found})"
-
-

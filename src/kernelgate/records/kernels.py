@@ -62,7 +62,13 @@ def missing_evidence(record: Record, require: Require, toolchain: str | None) ->
     if not all(why_no_evidence(case, record, require, toolchain) for case in record.cases):
         return None
     what = "passed and ran a kernel" if require is Require.RUN else "built a kernel without failing"
-    return f"no case {what}{f' with {toolchain}' if toolchain else ''}"
+    sentence = f"no case {what}{f' with {toolchain}' if toolchain else ''}"
+    plain = all(case.outcome is Outcome.PASSED and not case.toolchains for case in record.cases)
+    return (
+        f"{sentence}; if these tests have no kernels, pass --no-kernels"
+        if plain and record.cases
+        else sentence
+    )
 
 
 def unpinned_imports(record: Record, toolchain: str | None) -> Iterator[str]:

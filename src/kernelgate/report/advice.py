@@ -86,7 +86,9 @@ def whole_runs(survey: ReportData) -> list[MergedRun]:
     return [each.column for each in contenders if not _weakness(each)]
 
 
-def _contenders(every: Sequence[MergedRun], survey: ReportData, coverage: Coverage) -> list[_Contender]:
+def _contenders(
+    every: Sequence[MergedRun], survey: ReportData, coverage: Coverage
+) -> list[_Contender]:
     columns = [column for column in every if not column.run.sanitizer]
     provoked = {case.id for c in columns for case in c.record.cases if c.provocation(case)}
     return [_contender(column, provoked, survey, coverage) for column in columns]

@@ -43,7 +43,9 @@ def moves(
         if any(c.outcome in FAILURES and c.id not in column.issues for c in column.record.cases):
             continue
         listed = [issue for issue in survey.issues if issue.affects(column.run.toolchain)]
-        fixes = [i for i in unwanted if i not in listed and i.is_gone(survey.about(i, column))]
+        fixes = [
+            i for i in unwanted if i not in listed and i.is_gone(survey.issue_results(i, column))
+        ]
         brings = [issue for issue in listed if not (issue in present or issue.provoked)]
         yield Move(column.run, fixes, brings)
 

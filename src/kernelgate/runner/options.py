@@ -29,6 +29,7 @@ STRETCH = 10
 #: Names a pipe on which `kernelgate run` gives the word, once it has checked the env.
 AFTER = "KERNELGATE_AFTER"
 
+REQUIRE_KERNEL = "--kernelgate-require-kernel"
 _RECORD = "--kernelgate"
 _RUNS_NOTHING = (
     "help",
@@ -83,7 +84,7 @@ def add_options(parser: pytest.Parser) -> None:
         help="with `run`, a case must pass on a GPU; with `compile`, an unusable GPU is no error",
     )
     add(
-        "--kernelgate-require-kernel",
+        REQUIRE_KERNEL,
         action="store_true",
         help="a run in which the toolchain built or ran no kernel is not green",
     )

@@ -7,13 +7,12 @@ import contextlib
 import fcntl
 import os
 import re
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from kernelgate.errors import MachineError
-from kernelgate.machine import VISIBLE
+from kernelgate.machine import VISIBLE, machine_temp
 from kernelgate.outcomes import Phase
 from kernelgate.phases import phase
 
@@ -76,7 +75,7 @@ class GpuLock:
 
 def _open(name: str) -> int:
     """A folder, since any user can open and lock one that another has made."""
-    path = Path(tempfile.gettempdir(), name)
+    path = Path(machine_temp(), name)
     try:
         with contextlib.suppress(FileExistsError):
             path.mkdir()

@@ -1,8 +1,6 @@
 """What a change in a kernel's generated code means for an upgrade."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from enum import StrEnum
 
 from kernelgate.gate.change import Change
 from kernelgate.gate.finding import Finding, FindingKind, Sides

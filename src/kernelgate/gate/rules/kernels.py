@@ -21,7 +21,9 @@ def findings(sides: Sides) -> Iterator[Finding]:
             yield Finding(case_id, UNUSED, toolchain or "", sentence)
 
 
-def _unused(baseline: Record, candidate: Record, toolchain: str | None) -> Iterator[tuple[str, str]]:
+def _unused(
+    baseline: Record, candidate: Record, toolchain: str | None
+) -> Iterator[tuple[str, str]]:
     unbuilt = []
     for old in (case for case in baseline.cases if case.toolchains):
         new = candidate.results.get(old.id)

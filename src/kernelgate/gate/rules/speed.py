@@ -41,9 +41,13 @@ def _of_case(
     before, after = _by_name(old), _by_name(new)
     if not (before and after):
         # A failure to time is an outcome of its own, so this side was never asked to.
-        yield Finding(old.id, UNCOMPARED, "", f"the {'candidate' if before else 'baseline'} has none")
+        yield Finding(
+            old.id, UNCOMPARED, "", f"the {'candidate' if before else 'baseline'} has none"
+        )
     elif (old_gpu := old.timing[0].gpu) != (new_gpu := new.timing[0].gpu):
-        yield Finding(old.id, UNCOMPARED, "", f"they are from different GPUs, {old_gpu} and {new_gpu}")
+        yield Finding(
+            old.id, UNCOMPARED, "", f"they are from different GPUs, {old_gpu} and {new_gpu}"
+        )
     elif before.keys() != after.keys():
         was, now = (", ".join(side) for side in (before, after))
         yield Finding(old.id, UNMATCHED, "", f"the timed launches were [{was}], and are [{now}]")
@@ -59,7 +63,9 @@ def _by_name(case: Case | None) -> dict[str, Timing]:
 
 
 def _pair(timed: TimingRound, case_id: str, name: str) -> Pair | None:
-    old, new = (_by_name(r.results.get(case_id)).get(name) for r in (timed.baseline, timed.candidate))
+    old, new = (
+        _by_name(r.results.get(case_id)).get(name) for r in (timed.baseline, timed.candidate)
+    )
     return (old, new) if old and new and old.gpu == new.gpu else None
 
 
@@ -105,7 +111,9 @@ def _judge(case_id: str, first: Pair, again: Sequence[Pair | None], percent: flo
 def _describe(times: Sequence[Pair]) -> str:
     (old, new), *rounds = times
     text = f"{_figure(old)} -> {_figure(new)}, {_percent(old, new)}"
-    return f"{text}; timed again {', '.join(_percent(*pair) for pair in rounds)}" if rounds else text
+    return (
+        f"{text}; timed again {', '.join(_percent(*pair) for pair in rounds)}" if rounds else text
+    )
 
 
 def _figure(timing: Timing) -> str:

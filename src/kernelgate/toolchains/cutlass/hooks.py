@@ -104,8 +104,8 @@ def _program(exit_code: int, process: Any, /, *args: Any, **kwargs: Any) -> None
     program, *words = command.split() if isinstance(command, str) else _as_list(command)
     for kernel in filter(None, map(_marked_kernel, words)):
         hooks.compiled(kernel)
-    if kernel := _marked_kernel(shutil.which(program)):
-        hooks.launch(kernel, lambda: None)
+    if started := _marked_kernel(shutil.which(program)):
+        hooks.launch(started, lambda: None)
 
 
 def _as_list(command: Any) -> list[Any]:

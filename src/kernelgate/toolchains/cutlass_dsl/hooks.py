@@ -51,7 +51,7 @@ def _looking_up(look_up: Function) -> Function:
     def looked_up(module: object, name: str) -> Any:
         function = look_up(module, name)
         if not is_instance(function, "JitCompiledFunction"):
-            raw, kind = function, _watched_type(type(function))
+            raw, kind = function, _watched_type(function.__class__)
             function = kind.__new__(kind)
             function.__move_handle_from__(raw)
         set_kernel(function, kernel_of(module))
