@@ -117,10 +117,10 @@ def test_the_same_kernels_in_other_cases_never_hold():
     assert found == {0: [UNCOMPARED]}  # Only the first would have been a loss.
 
 
-@pytest.mark.parametrize(("declared", "effect"), [(True, "holds"), (False, "not compared")])
-def test_a_change_between_two_known_kernels_counts_if_the_case_declared_them(declared, effect):
+@pytest.mark.parametrize(("declared", "kind"), [(True, WORSE), (False, UNCOMPARED)])
+def test_a_change_between_two_known_kernels_counts_if_the_case_declared_them(declared, kind):
     fast, slow = (replace(code, declared=declared) for code in (FAST, SLOW))
-    assert kinds([[fast], [slow], [fast]], [[fast], [slow], [slow]]) == {2: [effect]}
+    assert kinds([[fast], [slow], [fast]], [[fast], [slow], [slow]]) == {2: [kind]}
 
 
 def test_a_kernel_that_one_side_compiled_and_then_loaded_is_compared():

@@ -12,6 +12,7 @@ from kernelgate.nvcc import cache
 from kernelgate.nvcc.supply import supply
 from kernelgate.records import Identity, read_record
 from kernelgate.toolchains import cutlass
+from support.cubins import cubin
 
 VERSION_H = "#define CUTLASS_MAJOR {}\r\n#define CUTLASS_MINOR {}\r\n#define CUTLASS_PATCH {} \r\n"
 USERS_TEST = """
@@ -30,6 +31,8 @@ def run(project, wheelhouse, toolkits):
     wheelhouse.add("nvidia-cutlass", "3.6.0.0", header, requires=["absent"])
     project.write(test_a=USERS_TEST)
     (project.root / "a.cu").write_text("pass")
+    (project.root / "kernel.cubin").write_bytes(cubin("sm_90a"))
+    project.env["BUILT_KERNEL"] = str(project.root / "kernel.cubin")
 
     def run(env, *options):
         done = project.run(

@@ -178,7 +178,7 @@ def clone(project):
 def test_tox_runs_an_unlisted_version(clone, wheelhouse, arch):
     """3.6 also reads like a Python version."""
     wheelhouse.add_dsl("3.6.1")
-    clone.write(test_a="def test_a(): pass")
+    clone.write(test_a="import cutlass\ndef test_a(): pass")
     wheelhouse.add("aid", "1", {"aid.py": ""})
     mixed = ["-k", "test_a", "--with", "aid", "test_a.py", "--no-timing", "--require=compile"]
     assert clone.run("tox", "-e", "cutlass-dsl-3.6", *arch.split(), *mixed).returncode == 0

@@ -114,7 +114,7 @@ def test_each_finding_needs_its_own_excuse(policy, waivers, verdict):
     comparison = compare(*sides, waivers=waivers, policy=policy, rounds=rounds(110, 110))
     assert comparison.verdict is verdict
     assert "16 bytes of local memory" in describe(comparison)
-    assert [each.outcome for each, _ in comparison.idle_waivers] in ([], ["wrong"])
+    assert [each.outcome for each, _ in comparison.idle_waivers] in ([], ["wrong"], [None])
 
 
 def test_a_waiver_for_speed_covers_no_wrong_result():
@@ -145,7 +145,7 @@ def test_every_format_has_the_findings():
 def test_bisect_does_not_take_one_regression_for_another():
     good, spilling, wrong = timed(100, **CLEAN), timed(200, **SPILL), timed(0, outcome="wrong")
     assert (
-        judge_step(compare(good, wrong), compare(good, spilling, policy=Policy(code=False)))
+        judge_step(compare(good, wrong), compare(good, spilling, policy=Policy(None, code=False)))
         is BisectResult.GOOD
     )
     ends = compare(good, spilling, policy=Policy(slowdown=None))

@@ -86,7 +86,7 @@ def test_missing_and_out_of_range_requirements_are_named(install):
 def test_a_sound_install_is_no_evidence(require):
     only = record(case("t.py::files", "passed", target=INSTALL), case("t.py::k", "unsupported"))
     assert not only.passed_on_gpu
-    assert health.shortfall(only, require) == "no case passed or compiled"
+    assert health.shortfall(only, require, needs_kernel=False) == "no case passed or compiled"
     assert compare(only, only, require).verdict is Verdict.UNKNOWN
 
 

@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 
 from kernelgate import health
-from kernelgate.gate import Change, Verdict, compare
+from kernelgate.gate import Change, Policy, Verdict, compare
 from kernelgate.gate.text import describe
 from kernelgate.known_issues import read_known_issues
 from kernelgate.outcomes import Outcome, Require
@@ -33,7 +33,7 @@ RECORDS = {
 def test_every_failure_is_explained(name):
     record = RECORDS[name]
     assert health.unexplained(record, ISSUES) == []
-    assert record.broken or health.shortfall(record, Require.COMPILE) is None
+    assert record.broken or health.shortfall(record, Require.COMPILE, needs_kernel=False) is None
     assert [issue.id for issue in ISSUES if issue.fixed_in(record)] == []
 
 
@@ -94,7 +94,9 @@ def test_the_opt_in_scheduler_holds_4_7_and_not_4_8():
         "test_tile_is_not_repeated[shape=optin-fixed=False]",
     ]
     assert "shape=optin" in describe(comparison, ISSUES)
-    assert compare(bad, new).verdict is compare(old, new).verdict is Verdict.UPGRADE
+    for baseline in (old, bad):  # These records are from before kernels were recorded.
+        assert compare(baseline, new).verdict is Verdict.UNKNOWN
+        assert compare(baseline, new, policy=Policy(kernels=False)).verdict is Verdict.UPGRADE
 
 
 def test_a_recorded_spill_holds_4_9():

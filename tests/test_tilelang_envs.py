@@ -50,28 +50,28 @@ def test_pins_follow_the_version(version, factors, pins):
 
 def test_a_users_own_tests_get_the_pins(release, run):
     release("0.1.8", says="0.1.8+cuda.git1234")
-    done, record = run("tilelang-0.1.8", "test_a.py", "-o", "kernelgate_preload=")
-    assert done.returncode == 0
+    _, record = run("tilelang-0.1.8", "test_a.py", "-o", "kernelgate_preload=")
+    assert [case.outcome for case in record.cases] == ["passed"]
     assert record.run.packages["apache-tvm-ffi"] == "0.1.8.post2"
 
 
 @pytest.mark.parametrize(
-    ("version", "error", "args", "green"),
+    ("version", "error", "args", "known"),
     [
         ("0.1.8", CLASH, [], True),
         ("0.1.8", "something new", [], False),
         ("0.1.9", CLASH, [], False),
-        ("0.1.8", CLASH, ["test_a.py"], False),
+        ("0.1.8", CLASH, ["test_a.py"], True),
     ],
 )
-def test_a_broken_plain_install_is_green_only_as_known(release, run, version, error, args, green):
+def test_a_broken_plain_install_is_red_even_if_known(release, run, version, error, args, known):
     release(version, error)
     done, record = run(f"tilelang-{version}-plain", *args)
     assert record.run.toolchain == Identity("tilelang", version)
     assert record.broken.outcome == "import-error"
     assert error in record.broken.message
-    assert (done.returncode == 0) is green
-    assert ("known issue" in done.stdout) is green
+    assert done.returncode == 1
+    assert ("known issue" in done.stdout) is known
 
 
 def test_cuda_12_is_linked_where_old_releases_search(tmp_path):

@@ -166,14 +166,14 @@ def run(
     """Build each env and run the built-in suites in it, or the tests that PYTEST_ARGS name."""
     from kernelgate import main_job
     from kernelgate.envs.mode import Mode
-    from kernelgate.runner.options import REQUIRE_KERNEL
     from kernelgate.timing.options import OFF
 
     settings = _settings(results, cache, arch, require, recreate, share=share)
     settings, args = replace(settings, envs=env_folder or settings.envs), context.obj or []
-    settings = replace(settings, mode=Mode.of(shard, resume, sanitize, sanitize_tool))
+    settings = replace(
+        settings, mode=Mode.of(shard, resume, sanitize, sanitize_tool), kernels=kernels
+    )
     args = args if timing else [OFF, *args]
-    args = [REQUIRE_KERNEL, *args] if kernels else args
     code = main_job.run(envs, args, settings, headers, added=added or (), toolchain=toolchain)
     raise typer.Exit(code)
 

@@ -83,7 +83,7 @@ class KnownIssue:
             case.outcome is self.outcome
             and not case.mutant
             and self.message in case.message
-            and self.names(case.id)
+            and (self.names(case.id) or self.names(case.subtest_of or case.id))
             and self.affects(toolchain)
         )
 

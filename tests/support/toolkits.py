@@ -24,6 +24,8 @@ else:
     pathlib.Path("library.so").write_text("half")
     exec(source)
     pathlib.Path("library.so").write_text("built by {release} from " + source)
+    if kernel := os.environ.get("BUILT_KERNEL"):
+        pathlib.Path("library.so").write_bytes(pathlib.Path(kernel).read_bytes())
 """
 
 

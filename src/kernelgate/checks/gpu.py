@@ -20,7 +20,7 @@ from kernelgate.checks.guarded import (
     filled,
 )
 from kernelgate.checks.unguarded import StorageCopies, views_memory, with_flags
-from kernelgate.code import ledger
+from kernelgate.code import hooks, ledger
 from kernelgate.endings import Ended
 from kernelgate.errors import MachineError
 from kernelgate.machine import CPU, Target
@@ -173,7 +173,7 @@ class Gpu:
         if self._device == "cuda":
             self._wait()
             shared_memory.fill(poison)
-        result = launch()
+        result = hooks.launch(None, launch)
         self._wait()
         return result
 

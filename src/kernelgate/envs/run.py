@@ -36,7 +36,7 @@ from kernelgate.outcomes import Outcome, Require
 from kernelgate.provenance import installed_packages
 from kernelgate.records import Record, read_record
 from kernelgate.records.reader import records_in
-from kernelgate.runner.options import AFTER
+from kernelgate.runner.options import AFTER, REQUIRE_KERNEL
 from kernelgate.timing.options import OFF, ONLY
 from kernelgate.toolchains import TOOLCHAINS
 
@@ -65,12 +65,15 @@ class Settings:
     mode: Mode = field(default_factory=Mode)
     #: Files and folders that the user allows all envs to share.
     share: tuple[Path, ...] = ()
+    #: Whether pytest's exit code needs a kernel. The gate judges that from the records instead.
+    kernels: bool = False
 
     @property
     def pytest_args(self) -> list[str]:
         return [
             *([f"--kernelgate-require={self.require}"] if self.require else []),
             *([f"--kernelgate-arch={self.arch}"] if self.arch else []),
+            *([REQUIRE_KERNEL] if self.kernels else []),
             *self.mode.pytest_args,
         ]
 

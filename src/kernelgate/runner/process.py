@@ -23,7 +23,8 @@ from kernelgate.runner.nursery import Nursery
 _EXIT_GRACE = 5.0
 _STACK_WAIT = 0.5
 _FRAMES = 8
-_PYTEST_FRAME = re.compile(r"/(_pytest|pluggy)/")
+#: The frames that lie between a test and the toolchain that it calls.
+_HOOK_FRAME = re.compile(r"/pluggy/|/kernelgate/(case|checks|code|runner|toolchains)/")
 _STDERR_BYTES = 1000
 
 
@@ -120,8 +121,9 @@ class Child:
         """Where its Python code stood, and the end of its captured stderr."""
         lines = _read(self._stacks.fileno(), 0, 2**16).splitlines()
         frames = [line for line in lines if line.startswith("  File ")]
-        own = takewhile(lambda frame: not _PYTEST_FRAME.search(frame), frames[:_FRAMES])
-        words = "".join(f"\n{frame}" for frame in own)
+        inside = takewhile(lambda frame: "/_pytest/" not in frame, frames)
+        own = [frame for frame in inside if not _HOOK_FRAME.search(frame)]
+        words = "".join(f"\n{frame}" for frame in own[:_FRAMES])
         if self._stderr is not None and stat.S_ISREG((file := os.fstat(self._stderr)).st_mode):
             start = max(0, file.st_size - _STDERR_BYTES)
             tail = _read(self._stderr, start, _STDERR_BYTES)
