@@ -20,7 +20,7 @@ sys.path.insert(0, str(ROOT / "src"))
 
 # These need nothing that tox does not have.
 from kernelgate.envs.failure import EnvFailure, record_without_cases  # noqa: E402
-from kernelgate.outcomes import Outcome  # noqa: E402
+from kernelgate.records.outcomes import Outcome  # noqa: E402
 from kernelgate.toolchains import TOOLCHAINS  # noqa: E402
 
 

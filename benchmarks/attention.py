@@ -15,7 +15,7 @@ from timing import teraflops
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
-from kernelgate.machine import find_device
+from kernelgate.machine.hardware import find_device
 from kernelgate.suites.amd_flash_attention.grids import FAST
 from kernelgate.suites.amd_flash_attention.launching import compile_attention
 from kernelgate.suites.amd_flash_attention.variants import Variant

@@ -19,12 +19,9 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from kernelgate.outcomes import Outcome
 from kernelgate.records import Case, Identity, RecordWriter, Run
-from kernelgate.records.code import Code
-from kernelgate.records.error_map import ErrorMap
-from kernelgate.records.plan import PlanLine
-from kernelgate.records.timing import Timing
+from kernelgate.records.model import ErrorMap, KernelFacts, PlanLine, Timing
+from kernelgate.records.outcomes import Outcome
 
 CASES_A_KERNEL = 5
 TIMED = 10
@@ -41,7 +38,9 @@ def made_up_cases(version: int, count: int) -> Iterator[Case]:
         if not size:
             local = 64 * (draw.random() < SPILLING)
             registers, digest = draw.randint(32, 168), f"{draw.getrandbits(32):08x}"
-            code = Code(f"k{kernel}", registers, local, mma=8, loads={"16": 4}, digest=digest)
+            code = KernelFacts(
+                f"k{kernel}", registers, local, mma=8, loads={"16": 4}, digest=digest
+            )
         case = Case(
             f"tests/test_synthetic_{kernel % 10}.py::test_tails[kernel={kernel}-rows={size}]",
             Outcome.PASSED,

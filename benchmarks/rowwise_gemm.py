@@ -14,10 +14,10 @@ from functools import partial
 import torch
 from timing import teraflops
 
-from kernelgate.envs.capacity import workers
 from kernelgate.fixtures.scaled_gemm import normal_operands
-from kernelgate.machine import find_device
-from kernelgate.nvcc.toolkit import current
+from kernelgate.machine.capacity import workers
+from kernelgate.machine.hardware import find_device
+from kernelgate.machine.toolkit import current
 from kernelgate.suites.cutlass_epilogues import building, rowwise
 from kernelgate.suites.cutlass_epilogues.variants import BF16, E4M3, LARGE, ORIGINAL, SWAPPED
 from kernelgate.toolchains.cutlass import Cutlass, headers_version

@@ -16,7 +16,7 @@ from timing import milliseconds
 from kernelgate.fixtures.chunks import chunks
 from kernelgate.fixtures.sparse_attention import SparseAttention, sparse_attention
 from kernelgate.fixtures.sparse_inputs import Selection
-from kernelgate.machine import find_device
+from kernelgate.machine.hardware import find_device
 from kernelgate.suites.sparse_mla.building import compile_form
 from kernelgate.suites.sparse_mla.forms import TAIL, VALUE, Forward, Pipelined, Plain
 from kernelgate.testing import Target, assert_close

@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Callable
 
-from kernelgate.timing.lock import GpuLock
-from kernelgate.timing.stopwatch import measure
+from kernelgate.checks.timing.lock import GpuLock
+from kernelgate.checks.timing.stopwatch import measure
 
 _lock = functools.cache(GpuLock)
 

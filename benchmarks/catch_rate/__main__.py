@@ -22,9 +22,9 @@ from kernelgate.cli import exit_with
 from kernelgate.envs.names import EnvName, parse_env_name
 from kernelgate.envs.run import Settings
 from kernelgate.errors import InputError, MachineError
-from kernelgate.machine import CPU, find_device
-from kernelgate.outcomes import RED
-from kernelgate.printable import printable
+from kernelgate.machine.hardware import CPU, find_device
+from kernelgate.records.outcomes import RED
+from kernelgate.records.text import printable
 from kernelgate.toolchains import TOOLCHAINS
 
 ENVS = ("tilelang-0.1.16", "cutlass-dsl-4.9", "cutlass-4.2", "triton-3.6.0")

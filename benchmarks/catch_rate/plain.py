@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from kernelgate.checks.gpu import ALIGN, Gpu
-from kernelgate.checks.guarded import filled, span
+from kernelgate.checks.memory.guarded import filled, span
 from kernelgate.testing import Target
 
 T = TypeVar("T")

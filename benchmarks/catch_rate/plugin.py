@@ -15,11 +15,11 @@ import pytest
 
 from benchmarks.catch_rate.inventory import USUAL, suite_of
 from benchmarks.catch_rate.ways import Way
-from kernelgate import schema
-from kernelgate.machine import CPU
-from kernelgate.marks import MUTANT_PARAMETER, deadline, same_kernel
-from kernelgate.outcomes import Outcome
-from kernelgate.runner import options
+from kernelgate.case import options
+from kernelgate.case.marks import MUTANT_PARAMETER, deadline, same_kernel
+from kernelgate.machine.hardware import CPU
+from kernelgate.records import schema
+from kernelgate.records.outcomes import Outcome
 
 if TYPE_CHECKING:
     from kernelgate.testing import Gpu
@@ -102,7 +102,7 @@ def draw(way: Way) -> Callable[..., Any]:
 def _replace_in_cases(monkeypatch: pytest.MonkeyPatch, name: str, stand_in: object) -> None:
     """Each module has imported the assertion under its own name."""
     from kernelgate import testing
-    from kernelgate.checks import compare
+    from kernelgate.checks.values import compare
 
     original = getattr(compare, name)
     for module in list(sys.modules.values()):

@@ -9,10 +9,9 @@ from pathlib import Path, PurePosixPath
 from benchmarks.catch_rate.inventory import Planted, suite_of
 from benchmarks.catch_rate.rules import Errors
 from benchmarks.catch_rate.ways import Way
-from kernelgate import schema
+from kernelgate.case.marks import MUTANT_PARAMETER
 from kernelgate.errors import InputError
-from kernelgate.marks import MUTANT_PARAMETER
-from kernelgate.records import Case, Record, read_record
+from kernelgate.records import Case, Record, read_record, schema
 
 _ID = re.compile(rf"(?P<file>.+?)::.*\b{MUTANT_PARAMETER}=(?P<name>\w+).*\bway=(?P<way>\w+)")
 

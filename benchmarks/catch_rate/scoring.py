@@ -7,8 +7,8 @@ from benchmarks.catch_rate.inventory import Planted
 from benchmarks.catch_rate.results import Trial
 from benchmarks.catch_rate.rules import Rule
 from benchmarks.catch_rate.ways import Way
-from kernelgate.outcomes import RED, SEVERE, Outcome
 from kernelgate.records.mutants import UNTRIED
+from kernelgate.records.outcomes import RED, SEVERE, Outcome
 
 #: What anybody would notice, even once: these count as a catch for every rule.
 NOTICED = SEVERE | {Outcome.ERROR, Outcome.FLAKY}

@@ -13,11 +13,11 @@ from benchmarks.catch_rate.inventory import (
     usual_files,
 )
 from benchmarks.catch_rate.results import errors_file
-from kernelgate.envs.capacity import workers
 from kernelgate.envs.names import EnvName
 from kernelgate.envs.run import Settings, run_env
 from kernelgate.envs.selection import Selection
 from kernelgate.envs.spec import Spec
+from kernelgate.machine.capacity import workers
 from kernelgate.toolchains import Toolchain
 
 

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.runner import faults, kernels, trivial
-from kernelgate.machine import find_device
+from kernelgate.machine.hardware import find_device
 
 _COUNTS = {"10k": 10_000, "100k": 100_000}
 _ROWS = (*kernels.ROWS, "faults", *_COUNTS)

@@ -20,7 +20,7 @@ _CASES = 6
 
 
 def table(scratch: Path) -> Iterator[str]:
-    from kernelgate.envs.build import PACKAGE
+    from kernelgate import PACKAGE
     from kernelgate.envs.selection import Selection
     from kernelgate.toolchains import TOOLCHAINS
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from kernelgate.machine import find_device
+from kernelgate.machine.hardware import find_device
 
 HERE = Path(__file__).resolve().parent
 

@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from kernelgate import __version__, lifetime
+from kernelgate import __version__
 from kernelgate.commands import streams
 from kernelgate.errors import InputError, MachineError
 from kernelgate.gate.finding import DEFAULT_SLOWDOWN, Policy
-from kernelgate.known_issues import BUILT_IN, read_known_issues
-from kernelgate.outcomes import Require
-from kernelgate.printable import printable
-from kernelgate.records.sanitizer import Tool
+from kernelgate.machine import lifetime
+from kernelgate.records.known_issues import BUILT_IN, read_known_issues
+from kernelgate.records.model import Tool
+from kernelgate.records.outcomes import Require
+from kernelgate.records.text import printable
 
 if TYPE_CHECKING:
     from kernelgate.envs.run import Settings
@@ -101,7 +102,7 @@ def _settings(
     share: list[Path] | None = None,
 ) -> "Settings":
     from kernelgate.envs.run import Settings
-    from kernelgate.machine import parse_arch
+    from kernelgate.machine.hardware import parse_arch
 
     cache, arch = _cache(cache), arch and parse_arch(arch)
     settings = Settings(results, cache / "envs", cache, arch, require, recreate, outputs)
@@ -164,9 +165,9 @@ def run(
     timing: Timed = True,
 ) -> None:
     """Build each env and run the built-in suites in it, or the tests that PYTEST_ARGS name."""
-    from kernelgate import main_job
+    from kernelgate.case.options import OFF
+    from kernelgate.commands import run
     from kernelgate.envs.mode import Mode
-    from kernelgate.timing.options import OFF
 
     settings = _settings(results, cache, arch, require, recreate, share=share)
     settings, args = replace(settings, envs=env_folder or settings.envs), context.obj or []
@@ -174,7 +175,7 @@ def run(
         settings, mode=Mode.of(shard, resume, sanitize, sanitize_tool), kernels=kernels
     )
     args = args if timing else [OFF, *args]
-    code = main_job.run(envs, args, settings, headers, added=added or (), toolchain=toolchain)
+    code = run.run(envs, args, settings, headers, added=added or (), toolchain=toolchain)
     raise typer.Exit(code)
 
 

@@ -4,24 +4,24 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from kernelgate.checks import bounds, inputs
-from kernelgate.checks.bounds import Reference
-from kernelgate.checks.compare import assert_close, assert_exact
+from kernelgate.case.endings import Ended
+from kernelgate.case.kernel_log import own_kernels
+from kernelgate.case.marks import cases, deadline, for_arch, mutants, provoked, same_kernel, timed
+from kernelgate.case.phases import phase
 from kernelgate.checks.gpu import Gpu
-from kernelgate.checks.inputs import around
-from kernelgate.code.ledger import own_kernels
-from kernelgate.endings import Ended
-from kernelgate.envs.manifest import aside_folder, read_manifest
+from kernelgate.checks.install.files import changed_files
+from kernelgate.checks.install.requirements import unmet_requirements
+from kernelgate.checks.install.surface import keep_surface
+from kernelgate.checks.timing.plain import timed_block
+from kernelgate.checks.values import bounds, inputs
+from kernelgate.checks.values.bounds import Reference
+from kernelgate.checks.values.compare import assert_close, assert_exact
+from kernelgate.checks.values.inputs import around
 from kernelgate.errors import MachineError
-from kernelgate.install.files import changed_files
-from kernelgate.install.requirements import unmet_requirements
-from kernelgate.install.surface import keep_surface
-from kernelgate.machine import Target
-from kernelgate.marks import cases, deadline, for_arch, mutants, provoked, same_kernel, timed
-from kernelgate.nvcc.library import Library, build_library
-from kernelgate.outcomes import Outcome
-from kernelgate.phases import phase
-from kernelgate.timing.plain import timed_block
+from kernelgate.machine.hardware import Target
+from kernelgate.machine.manifest import aside_folder, read_manifest
+from kernelgate.records.outcomes import Outcome
+from kernelgate.toolchains.nvcc.library import Library, build_library
 
 __all__ = [
     "Gpu",

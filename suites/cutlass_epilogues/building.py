@@ -9,7 +9,7 @@ import pytest
 import torch
 from packaging.version import Version
 
-from kernelgate.nvcc.toolkit import current
+from kernelgate.machine.toolkit import current
 from kernelgate.testing import Library, build_library, for_arch
 from kernelgate.toolchains import cutlass
 

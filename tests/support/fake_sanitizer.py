@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelgate.sanitizer.canary import NAME
+from kernelgate.checks.sanitizer.canary import NAME
 from support import fake_driver as driver
 
 LOGS = Path(__file__).with_name("sanitizer_logs")

@@ -2,7 +2,7 @@
 
 _HEADER = """
 import ctypes, pytest, torch
-from kernelgate.checks import pages
+from kernelgate.checks.memory import pages
 from kernelgate.testing import assert_exact
 
 def is_mapped(address, device):

@@ -3,10 +3,9 @@
 from contextlib import closing
 from dataclasses import replace
 
-from kernelgate.outcomes import EVIDENCE, Outcome
 from kernelgate.records import Case, Identity, Record, RecordWriter, Run
-from kernelgate.records.model import Usage
-from kernelgate.records.plan import PlanLine
+from kernelgate.records.model import PlanLine, Usage
+from kernelgate.records.outcomes import EVIDENCE, Outcome
 
 
 def case(case_id, outcome, **fields):

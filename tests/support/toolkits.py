@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from kernelgate.nvcc import cache, toolkit
+from kernelgate.machine import toolkit
+from kernelgate.toolchains.nvcc import cache
 
 NVCC = """\
 #!{python}

@@ -3,11 +3,9 @@
 import random
 from dataclasses import replace
 
-from kernelgate.outcomes import Outcome
 from kernelgate.records import INSTALL, Mutant
-from kernelgate.records.code import Code
-from kernelgate.records.model import Usage
-from kernelgate.records.timing import Timing
+from kernelgate.records.model import KernelFacts, Timing, Usage
+from kernelgate.records.outcomes import Outcome
 from support.records import case, record
 
 IDS = [f"t/{module}.py::test[{number}]" for module in "ab" for number in range(4)]
@@ -28,8 +26,10 @@ def _record(draw, number, kernels, oddness):
     def kernel(name):
         digest = f"{name}{draw.randrange(3 if rarely() else 1)}{draw.choice(['', number])}"
         if rarely() and rarely():
-            return Code(name, unread="made up")
-        facts = Code(name, draw.randint(1, 3), 64 * rarely(), mma=int(not rarely()), digest=digest)
+            return KernelFacts(name, unread="made up")
+        facts = KernelFacts(
+            name, draw.randint(1, 3), 64 * rarely(), mma=int(not rarely()), digest=digest
+        )
         return built.setdefault(digest, facts)
 
     built, cases = {}, []

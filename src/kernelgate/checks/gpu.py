@@ -10,22 +10,15 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from kernelgate.checks import pages, shared_memory
-from kernelgate.checks.guarded import (
-    Guarded,
-    Placed,
-    Role,
-    Twins,
-    assert_repeats,
-    filled,
-)
-from kernelgate.checks.unguarded import StorageCopies, views_memory, with_flags
-from kernelgate.code import hooks, ledger
-from kernelgate.endings import Ended
+from kernelgate.case import hooks, kernel_log
+from kernelgate.case.endings import Ended
+from kernelgate.case.phases import phase
+from kernelgate.checks.memory import pages, shared_memory
+from kernelgate.checks.memory.guarded import Guarded, Placed, Role, Twins, assert_repeats, filled
+from kernelgate.checks.memory.unguarded import StorageCopies, views_memory, with_flags
 from kernelgate.errors import MachineError
-from kernelgate.machine import CPU, Target
-from kernelgate.outcomes import Outcome, Phase
-from kernelgate.phases import phase
+from kernelgate.machine.hardware import CPU, Target
+from kernelgate.records.outcomes import Outcome, Phase
 
 T = TypeVar("T")
 
@@ -207,7 +200,7 @@ def _copies(given: list[Tensor], twins: list[Twins]) -> tuple[dict[int, Tensor],
     return copies, updated + storages.buffers
 
 
-@ledger.cache
+@kernel_log.cache
 def _build(builder: Callable[..., Any], /, *args: Hashable, **constants: Hashable) -> Any:
     return builder(*args, **constants)
 

@@ -9,24 +9,24 @@ from packaging.version import Version
 from kernelgate.commands.retiming import Retimer, settle, timed_on_both
 from kernelgate.commands.running import check_usage, run_and_read, select
 from kernelgate.envs import pip
+from kernelgate.envs.base_python import likely_base_python
 from kernelgate.envs.claims import claim
 from kernelgate.envs.failure import EnvFailure
-from kernelgate.envs.host import likely_host
 from kernelgate.envs.names import EnvName, parse_env_name
 from kernelgate.envs.run import Ran, Settings, file_name
 from kernelgate.envs.shared_files import SharedFiles
-from kernelgate.envs.sides import Reading, Side, read_added, to_spec
+from kernelgate.envs.sides import ParseContext, Side, read_added, to_spec
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
 from kernelgate.gate import Change, Comparison, Policy, Verdict, compare
 from kernelgate.gate.bisection import BisectResult, Boundary, judge_step, search
 from kernelgate.gate.finding import TimingRound
+from kernelgate.gate.formats.text import describe
 from kernelgate.gate.rules import code, speed
-from kernelgate.gate.text import describe
-from kernelgate.known_issues import KnownIssue
-from kernelgate.outcomes import Require
-from kernelgate.printable import printable
 from kernelgate.records import Record
+from kernelgate.records.known_issues import KnownIssue
+from kernelgate.records.outcomes import Require
+from kernelgate.records.text import printable
 
 FOUND, NO_REGRESSION, UNSETTLED = 0, 1, Verdict.UNKNOWN.value
 
@@ -48,9 +48,9 @@ class _Bisection:
         self.shared = SharedFiles(pytest_args, settings)
         #: What is being looked for, if not an outcome.
         self.topic: str | None = None
-        self._added = read_added(added, Reading.here(settings.shared))
+        self._added = read_added(added, ParseContext.here(settings.shared))
         self._distribution = ends[0].toolchain.distribution
-        host = likely_host()
+        host = likely_base_python()
         self._python = host.python if host else sys.executable
         self.names = _between(ends, pip.releases(self._python, self._distribution, pre=True), pre)
         self.records: dict[int, Record] = {}

@@ -7,17 +7,16 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from kernelgate import __version__, machine
-from kernelgate.envs import capacity
-from kernelgate.envs.host import Host, machines_host
+from kernelgate import __version__
+from kernelgate.envs.base_python import BasePython, machines_base_python
 from kernelgate.errors import MachineError
-from kernelgate.machine import DEFAULT_ARCH, Device
-from kernelgate.nvcc import toolkit
-from kernelgate.nvcc.toolkit import Toolkit
-from kernelgate.printable import printable
+from kernelgate.machine import capacity, hardware, toolkit
+from kernelgate.machine.hardware import DEFAULT_ARCH, Device
+from kernelgate.machine.toolkit import Toolkit
+from kernelgate.records.text import printable
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
-#: Room for a torch and a few envs.
+#: Disk space for a torch and a few envs.
 ROOM = 8 << 30
 
 _USES_GPU = "import torch; torch.ones(1, device='cuda').add(1).item()"
@@ -32,11 +31,11 @@ def examine(cache: Path) -> str:
 def _rows(cache: Path) -> Iterator[tuple[str, str]]:
     device, obstacle = None, None
     try:
-        device = machine.find_device()
+        device = hardware.find_device()
     except MachineError as error:
         obstacle = str(error)
     unusable = None if obstacle or device else _why_unusable()
-    host = machines_host(for_gpu=device is not None)
+    host = machines_base_python(for_gpu=device is not None)
     toolkits = list({each.version: each for each in toolkit.installed()}.values())
     yield "kernelgate", f"{__version__}, Python {platform.python_version()}, {platform.machine()}"
     yield "GPU", obstacle or unusable or _gpu(device)
@@ -57,7 +56,7 @@ def _rows(cache: Path) -> Iterator[tuple[str, str]]:
 
 def _why_unusable() -> str | None:
     try:
-        machine.check_gpu()
+        hardware.check_gpu()
     except MachineError as error:
         return str(error)
     return None
@@ -65,21 +64,21 @@ def _why_unusable() -> str | None:
 
 def _gpu(device: Device | None) -> str:
     if device:
-        driver = machine.driver_version()
+        driver = hardware.driver_version()
         return f"{device.model} ({device.arch}){f', driver {driver}' if driver else ''}"
-    hidden = os.environ.get(machine.VISIBLE)
-    return "none" if hidden is None else f"none visible, with {machine.VISIBLE}={hidden!r}"
+    hidden = os.environ.get(hardware.VISIBLE)
+    return "none" if hidden is None else f"none visible, with {hardware.VISIBLE}={hidden!r}"
 
 
-def _torch(host: Host | None, device: Device | None) -> str:
+def _torch(host: BasePython | None, device: Device | None) -> str:
     if host:
         return f"{host.torch}, of {host.python}; every env shares it"
-    unfit = device and machines_host(for_gpu=False)
+    unfit = device and machines_base_python(for_gpu=False)
     found = f"{unfit.torch} is built for the CPU only" if unfit else "none on the PATH"
     return f"{found}; the first run installs one for all envs (about 5 GB)"
 
 
-def _why_torch_fails(host: Host) -> str | None:
+def _why_torch_fails(host: BasePython) -> str | None:
     try:
         command = [host.python, "-P", "-c", _USES_GPU]
         done = subprocess.run(

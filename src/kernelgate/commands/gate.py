@@ -13,10 +13,10 @@ from kernelgate.commands.waiver_file import find_waivers, read_waivers
 from kernelgate.errors import InputError
 from kernelgate.gate import Comparison, Policy, Verdict, compare
 from kernelgate.gate.finding import TimingRound
-from kernelgate.gate.text import describe
-from kernelgate.known_issues import KnownIssue
-from kernelgate.outcomes import Require
+from kernelgate.gate.formats.text import describe
 from kernelgate.records import Record
+from kernelgate.records.known_issues import KnownIssue
+from kernelgate.records.outcomes import Require
 from kernelgate.records.secrets import mask_record
 from kernelgate.records.shards import files_in, read_shards
 from kernelgate.toolchains import TOOLCHAINS
@@ -118,7 +118,7 @@ def _files(side: str) -> list[Path]:
 
 
 def _render(kind: str, comparison: Comparison, issues: Sequence[KnownIssue]) -> str:
-    from kernelgate.gate import data, junit, markdown
+    from kernelgate.gate.formats import data, junit, markdown
 
     formats = {"json": data.to_json, "junit": junit.to_junit, "markdown": markdown.to_markdown}
     return formats[kind](comparison, issues)

@@ -9,16 +9,16 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from kernelgate.commands.gate import is_record
-from kernelgate.envs.sides import Reading, read_side
+from kernelgate.envs.pins.model import Dependency
+from kernelgate.envs.sides import ParseContext, read_side
 from kernelgate.errors import InputError
-from kernelgate.known_issues import BUILT_IN, KnownIssue
-from kernelgate.pins.model import Need
-from kernelgate.printable import printable
+from kernelgate.machine.suite_versions import built_in_suites
 from kernelgate.records import Identity, Record, read_record
+from kernelgate.records.known_issues import BUILT_IN, KnownIssue
 from kernelgate.records.reader import records_in
+from kernelgate.records.text import printable
 from kernelgate.report.data import ReportData, version_of
 from kernelgate.report.moves import Move, best_move, moves
-from kernelgate.suite_versions import built_in_suites
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
 RESULTS = BUILT_IN.with_name("results")
@@ -29,7 +29,7 @@ class Subject:
     """A toolchain, and the versions of it that some pins admit."""
 
     toolchain: Toolchain
-    need: Need
+    need: Dependency
     factors: tuple[str, ...] = ()
 
     def __str__(self) -> str:
@@ -64,7 +64,7 @@ def subjects(text: str) -> list[Subject]:
     """One for each toolchain that an argument pins."""
     if is_record(text):
         return [_of_record(text, read_record(Path(text)).run.toolchain)]
-    side = read_side(text, Reading())
+    side = read_side(text, ParseContext())
     if name := side.name:
         return [Subject(name.toolchain, name.need, name.factors)]
     found = []
@@ -93,7 +93,7 @@ def _of_record(text: str, identity: Identity | None) -> Subject:
     try:
         if identity and (toolchain := TOOLCHAINS.get(identity.name)):
             factors = tuple(filter(toolchain.accepts, [identity.libraries or ""]))
-            return Subject(toolchain, Need(None, f"=={Version(identity.version)}"), factors)
+            return Subject(toolchain, Dependency(None, f"=={Version(identity.version)}"), factors)
     except InvalidVersion:
         pass
     raise InputError(f"{text} records no version of a toolchain that kernelgate knows")
@@ -124,7 +124,7 @@ def _lines(subject: Subject, issues: Sequence[KnownIssue]) -> Iterator[str]:
         yield from ("", *_advice(best_move(choices, own), len(hits)))
 
 
-def _lower_edge(need: Need) -> Version | None:
+def _lower_edge(need: Dependency) -> Version | None:
     edges = (s for s in SpecifierSet(need.specifier) if s.operator in ("==", ">=", ">", "~="))
     return next((Version(edge.version.removesuffix(".*")) for edge in edges), None)
 

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from kernelgate.commands.known import recorded, subjects
 from kernelgate.envs import pip
-from kernelgate.envs.host import likely_host
+from kernelgate.envs.base_python import likely_base_python
 from kernelgate.errors import InputError
 from kernelgate.toolchains import TOOLCHAINS
 
@@ -24,7 +24,7 @@ def newer_releases(texts: Sequence[str], *, pre: bool = False) -> list[str]:
         name, version = record.run.toolchain.name, Version(record.run.toolchain.version)
         if not version.local:  # A checkout says nothing of which releases were tried.
             newest[name] = max(newest.get(name, (version, ())), (version, ()))
-    host = likely_host()
+    host = likely_base_python()
     python = host.python if host else sys.executable
     return [
         "-".join([name, str(release), *factors])

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernelgate.errors import InputError
-from kernelgate.known_issues import KnownIssue
 from kernelgate.records import Record, read_record
+from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.reader import records_in
 from kernelgate.records.secrets import mask_record
 from kernelgate.report.render import publish

@@ -15,10 +15,10 @@ from kernelgate.commands.known import recorded
 from kernelgate.commands.rerun import Rerun, had_this_project, pins_text, rerun, without_machine
 from kernelgate.envs.run import Settings
 from kernelgate.errors import InputError
-from kernelgate.known_issues import KnownIssue, explain, gets_past
-from kernelgate.markdown import markdown_template
-from kernelgate.outcomes import FAILURES, Outcome
+from kernelgate.gate.formats.escaping import markdown_template
 from kernelgate.records import ROOT, Case, Record, read_record
+from kernelgate.records.known_issues import KnownIssue, explain, gets_past
+from kernelgate.records.outcomes import FAILURES, Outcome
 from kernelgate.records.reader import records_in
 from kernelgate.records.scrub import scrub
 from kernelgate.records.secrets import mask_id, mask_record, selectable

@@ -11,18 +11,18 @@ from packaging.version import Version
 
 from kernelgate.commands.running import run_and_read, select
 from kernelgate.envs.build import Env
-from kernelgate.envs.manifest import read_manifest
 from kernelgate.envs.names import EnvName
+from kernelgate.envs.pins.model import Dependency, Pins
+from kernelgate.envs.pins.pyproject import project_name
 from kernelgate.envs.run import Settings
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
-from kernelgate.outcomes import Require
-from kernelgate.pins.model import Need, Pins
-from kernelgate.pins.pyproject import project_name
-from kernelgate.printable import printable
+from kernelgate.machine.manifest import read_manifest
 from kernelgate.records import ROOT, Case, Record, Run
+from kernelgate.records.outcomes import Require
 from kernelgate.records.scrub import scrub
 from kernelgate.records.secrets import mask_code, selectable
+from kernelgate.records.text import printable
 from kernelgate.toolchains import TOOLCHAINS
 
 #: Of generated code, a side gets at most this many files, and of each this many characters.
@@ -97,7 +97,7 @@ def rerun(record: Record, case: Case, settings: Settings, scratch: Path) -> Reru
     return Rerun(dict(list(code.items())[:MAX_FILES]), "; ".join(notes) or None)
 
 
-def _needs(run: Run) -> list[Need]:
+def _needs(run: Run) -> list[Dependency]:
     """The toolchain first. An older record does not say what was lent, so it gives companions."""
     assert run.toolchain
     toolchain = TOOLCHAINS[run.toolchain.name]
@@ -107,7 +107,7 @@ def _needs(run: Run) -> list[Need]:
     for name in dict.fromkeys([toolchain.distribution, *(run.origins or owned)]):
         is_main = name == toolchain.distribution and not toolchain.headers_only
         extras = tuple(filter(toolchain.accepts, [run.toolchain.libraries or ""])) * is_main
-        need = Need(name, f"=={versions.get(name)}", extras)
+        need = Dependency(name, f"=={versions.get(name)}", extras)
         try:  # A record may come from anyone, and pip takes more than names.
             if (parsed := Requirement(str(need))).name == name and not parsed.marker:
                 needs.append(need)
@@ -131,7 +131,7 @@ def _spec(run: Run, settings: Settings, *, built_in: bool) -> Spec | None:
     version = Version(run.toolchain.version)
     if toolchain.distribution in direct or version.local:
         return None
-    needs = [Need(None, folder=Path.cwd())] if had_this_project(run) else []
+    needs = [Dependency(None, folder=Path.cwd())] if had_this_project(run) else []
     if toolchain.headers_only:
         return replace(spec, name=EnvName(toolchain, version, factors), pins=Pins(tuple(needs)))
     needs += (need for need in _needs(run) if need.name not in direct)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kernelgate.case.options import ONLY
 from kernelgate.commands.running import run_and_read
 from kernelgate.envs.run import Settings, file_name
 from kernelgate.envs.selection import Selection
@@ -14,7 +15,6 @@ from kernelgate.envs.spec import Spec
 from kernelgate.gate import Comparison
 from kernelgate.gate.finding import TimingRound
 from kernelgate.records import Record
-from kernelgate.timing.options import ONLY
 
 
 @dataclass(frozen=True)

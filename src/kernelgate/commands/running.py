@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from kernelgate.envs.reuse import Memory
+from kernelgate.case.options import OFF
+from kernelgate.envs.reuse import RecordCache
 from kernelgate.envs.run import Ran, Settings, run_spec
 from kernelgate.envs.selection import Selection
 from kernelgate.envs.shared_files import SharedFiles
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
 from kernelgate.records import Record, read_record
-from kernelgate.timing.options import OFF
 
 
 def select(pytest_args: Sequence[str], *, timed: bool = True) -> Selection:
@@ -35,7 +35,7 @@ def run_and_read(
     shared: SharedFiles | None = None,
 ) -> tuple[Record, Ran]:
     """With `recall`, the record of an earlier run may stand for this one."""
-    memory = None if variables or not remember else Memory(settings.shared / "records", recall)
+    memory = None if variables or not remember else RecordCache(settings.shared / "records", recall)
     watch = shared.watching if shared and not selection.built_in else None
     with _output_to_stderr():
         ran = run_spec(

@@ -8,11 +8,11 @@ from kernelgate.commands.gate import SIDES, Request
 from kernelgate.commands.retiming import Retimer, settle, timed_on_both
 from kernelgate.commands.running import check_usage, run_and_read, select
 from kernelgate.envs.claims import claim
-from kernelgate.envs.manifest import STALE
+from kernelgate.envs.pins.pyproject import project_name
 from kernelgate.envs.run import Settings, file_name
 from kernelgate.envs.shared_files import SharedFiles
 from kernelgate.envs.sides import (
-    Reading,
+    ParseContext,
     Side,
     choose_toolchain,
     moved,
@@ -25,9 +25,9 @@ from kernelgate.errors import InputError
 from kernelgate.gate import Comparison
 from kernelgate.gate.finding import TimingRound
 from kernelgate.gate.packages import moved_packages
-from kernelgate.outcomes import Outcome
-from kernelgate.pins.pyproject import project_name
+from kernelgate.machine.manifest import STALE
 from kernelgate.records import Record
+from kernelgate.records.outcomes import Outcome
 from kernelgate.toolchains import TOOLCHAINS
 
 
@@ -58,7 +58,7 @@ def compare_sides(
 
 def _run(request: Request, given: Sequence[Record | None], settings: Settings) -> _Runs:
     """Every argument is checked before the first run."""
-    reading = Reading.here(settings.shared, request.headers)
+    reading = ParseContext.here(settings.shared, request.headers)
     to_run = [number for number, record in enumerate(given) if not record]
     sides = {number: read_side(request.sides[number], reading) for number in to_run}
     if request.headers and not any(side.name and side.name.source for side in sides.values()):

@@ -6,11 +6,11 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from kernelgate import schema
+from kernelgate.envs.pins.files import File
 from kernelgate.errors import InputError
 from kernelgate.gate.rules import TOPICS
 from kernelgate.gate.waivers import OUTCOMES, Waiver
-from kernelgate.pins.files import File
+from kernelgate.records import schema
 
 _WAIVABLE = sorted({*OUTCOMES, *TOPICS})
 

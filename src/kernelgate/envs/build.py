@@ -10,10 +10,23 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from kernelgate import PACKAGE
 from kernelgate.envs import pip, private, projects
+from kernelgate.envs.base_python import BasePython
+from kernelgate.envs.companions import Companion, pins_of
 from kernelgate.envs.failure import EnvFailure
-from kernelgate.envs.host import Host
-from kernelgate.envs.manifest import (
+from kernelgate.envs.install_plan import (
+    RUNNER_REQUIREMENTS,
+    check_hashes,
+    plan_install,
+    without_runner_conflicts,
+)
+from kernelgate.envs.mirror import mirror
+from kernelgate.envs.names import EnvName
+from kernelgate.envs.pins.model import Dependency
+from kernelgate.envs.spec import Spec
+from kernelgate.errors import InputError, MachineError
+from kernelgate.machine.manifest import (
     STALE,
     Absence,
     Manifest,
@@ -22,26 +35,11 @@ from kernelgate.envs.manifest import (
     read_manifest,
     write_manifest,
 )
-from kernelgate.envs.mirror import mirror
-from kernelgate.envs.names import EnvName
-from kernelgate.envs.order import (
-    RUNNER_REQUIREMENTS,
-    check_hashes,
-    place_order,
-    without_runner_conflicts,
-)
-from kernelgate.envs.pins import Companion, pins_of
-from kernelgate.envs.spec import Spec
-from kernelgate.errors import InputError, MachineError
-from kernelgate.outcomes import Outcome
-from kernelgate.pins.model import Need
-from kernelgate.provenance import installed_packages
+from kernelgate.machine.provenance import installed_packages
 from kernelgate.records import Identity
 from kernelgate.records.model import Origin
+from kernelgate.records.outcomes import Outcome
 
-__all__ = ["PACKAGE", "RUNNER_REQUIREMENTS", "Env", "provide"]
-
-PACKAGE = Path(__file__).parents[1]
 _STARTUP_FILE = "zzz_kernelgate.pth"
 
 
@@ -78,10 +76,10 @@ class Env:
         return self.folder / "caches"
 
 
-def provide(
+def ensure_env(
     env: Env,
     spec: Spec,
-    host: Host,
+    host: BasePython,
     companions: Sequence[Companion],
     say: Callable[[str], None],
     *,
@@ -120,14 +118,14 @@ class _Build:
         env: Env,
         spec: Spec,
         version: Version | None,
-        host: Host,
+        host: BasePython,
         say: Callable[[str], None],
         environment: Mapping[str, str],
         outputs: Collection[Path],
     ) -> None:
         self._env, self._spec, self._version, self._host, self._say = env, spec, version, host, say
         self._toolchain, self._environment = spec.toolchain, environment
-        self.order = order = place_order(spec, host)
+        self.order = order = plan_install(spec, host)
         self._projects = [projects.Project.of(need, outputs) for need in order.projects]
         self._sources = _digest([each.digest for each in self._projects])
         self._installed: dict[str, pip.Installed] = {}
@@ -259,7 +257,7 @@ class _Build:
         needs = [n for n in needs if n.name != self._toolchain.distribution]
         return sorted(map(str, without_runner_conflicts(needs)[0]))
 
-    def _project_needs(self, origins: Mapping[str, Origin]) -> list[tuple[str, Need]]:
+    def _project_needs(self, origins: Mapping[str, Origin]) -> list[tuple[str, Dependency]]:
         extras = [extra for project in self._projects for extra in project.extras]
         names = [name for name, origin in origins.items() if _is_project(origin)]
         site, markers = self._env.site, self._host.markers
@@ -282,7 +280,7 @@ class _Build:
 
 
 def _resolve(
-    name: EnvName, host: Host, built: Manifest | None, say: Callable[[str], None]
+    name: EnvName, host: BasePython, built: Manifest | None, say: Callable[[str], None]
 ) -> tuple[Version, bool]:
     """A series is looked up on every run: a stale patch release would answer for the new one.
 
@@ -299,7 +297,7 @@ def _resolve(
     return Version(built.toolchain.version), True
 
 
-def _lay_out(env: Env, hidden: Sequence[str], host: Host) -> None:
+def _lay_out(env: Env, hidden: Sequence[str], host: BasePython) -> None:
     private.remove_temp(env.caches)
     for folder in (env.prefix, env.mirrors, env.caches):
         if folder.exists():

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelgate.envs.mode import Mode
-from kernelgate.outcomes import Outcome, Phase
-from kernelgate.provenance import describe_run
+from kernelgate.machine.provenance import describe_run
 from kernelgate.records import ROOT, Case, Identity, RecordWriter
+from kernelgate.records.outcomes import Outcome, Phase
 from kernelgate.records.scrub import scrub
 
 

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from kernelgate import lifetime, schema
 from kernelgate.envs.failure import EnvFailure
-from kernelgate.outcomes import Outcome
-from kernelgate.records import Identity
+from kernelgate.machine import lifetime
+from kernelgate.records import Identity, schema
+from kernelgate.records.outcomes import Outcome
 from kernelgate.toolchains import TOOLCHAINS
 
 DEADLINE = 180

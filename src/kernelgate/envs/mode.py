@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelgate.errors import InputError
+from kernelgate.records.model import Shard, Tool, chosen, parse_shard
 from kernelgate.records.resume import read_interrupted
-from kernelgate.records.sanitizer import Tool, chosen
-from kernelgate.records.shard import Shard, parse_shard
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from kernelgate.envs.pins.model import Dependency
 from kernelgate.errors import InputError
-from kernelgate.pins.model import Need
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
 #: Stands in the place of the version, when the user names a folder of headers.
@@ -31,8 +31,8 @@ class EnvName:
         return len(self.version.release) < 3 and self.version.base_version == str(self.version)
 
     @property
-    def need(self) -> Need:
-        return Need(self.toolchain.distribution, f"=={self.version}{'.*' * self.is_series}")
+    def need(self) -> Dependency:
+        return Dependency(self.toolchain.distribution, f"=={self.version}{'.*' * self.is_series}")
 
     @property
     def requirement(self) -> str:

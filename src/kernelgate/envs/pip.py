@@ -17,11 +17,11 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from kernelgate import lifetime
 from kernelgate.envs.failure import EnvFailure
-from kernelgate.outcomes import Outcome
-from kernelgate.pins import urls
+from kernelgate.envs.pins import urls
+from kernelgate.machine import lifetime
 from kernelgate.records.model import Origin
+from kernelgate.records.outcomes import Outcome
 
 _UNREACHABLE = re.compile(
     r"Retrying \(|Could not fetch URL|HTTP error \d+|No space left on device"

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from kernelgate.machine import MACHINE_TEMP, USER_HOME, machine_temp, user_home
+from kernelgate.records.folders import MACHINE_TEMP, USER_HOME, machine_temp, user_home
 
 #: Hidden folders of the home that hold settings, credentials or programs.
 _SETTINGS = (

@@ -10,11 +10,12 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from kernelgate.envs import pip, sources
+from kernelgate.envs import pip
+from kernelgate.envs.pins import urls
+from kernelgate.envs.pins.dependencies import parse_dependency
+from kernelgate.envs.pins.model import Dependency, Markers, merged
 from kernelgate.envs.spec import Spec
-from kernelgate.pins import urls
-from kernelgate.pins.model import Markers, Need, merged
-from kernelgate.pins.needs import parse_need
+from kernelgate.machine import sources
 from kernelgate.records.model import Origin
 
 #: The start of the hash of a project's origin.
@@ -31,7 +32,7 @@ class Project:
     digest: str
 
     @classmethod
-    def of(cls, need: Need, without: Collection[Path]) -> "Project":
+    def of(cls, need: Dependency, without: Collection[Path]) -> "Project":
         assert need.folder
         root = sources.repository_of(need.folder) or need.folder
         files = tuple(sources.source_files(root, without))
@@ -73,16 +74,18 @@ def install(
     return replace(installed, origin=Origin(SOURCES + project.digest, direct=True))
 
 
-def requirements(site: Path, name: str, extras: Sequence[str], markers: Markers) -> list[Need]:
+def requirements(
+    site: Path, name: str, extras: Sequence[str], markers: Markers
+) -> list[Dependency]:
     """What an installed project requires with these extras."""
     (found,) = metadata.distributions(name=name, path=[str(site)])
 
-    def of(extra: str, inside: tuple[str, ...]) -> Iterator[Need]:
+    def of(extra: str, inside: tuple[str, ...]) -> Iterator[Dependency]:
         for text in found.requires or ():
             marker = Requirement(text).marker
             if marker and not marker.evaluate({**markers, "extra": extra}):
                 continue
-            need = parse_need(text, {**markers, "extra": extra})
+            need = parse_dependency(text, {**markers, "extra": extra})
             if need and need.name == name:
                 for other in set(need.extras) - set(inside):
                     yield from of(other, (*inside, other))
@@ -93,7 +96,7 @@ def requirements(site: Path, name: str, extras: Sequence[str], markers: Markers)
     return list(merged(need for extra in wanted for need in of(extra, wanted)))
 
 
-def overruled(name: str, need: Need, version: str | None, spec: Spec) -> str | None:
+def overruled(name: str, need: Dependency, version: str | None, spec: Spec) -> str | None:
     """The note for a project's own pin that the pins under test contradict."""
     of_toolchain = need.extras if need.name == spec.toolchain.distribution else ()
     lacking = [extra for extra in of_toolchain if extra not in spec.factors]

@@ -10,13 +10,11 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from kernelgate import machine
-from kernelgate.envs import sources
-from kernelgate.envs.build import PACKAGE
+from kernelgate import PACKAGE
 from kernelgate.errors import InputError
-from kernelgate.nvcc import toolkit
-from kernelgate.outcomes import EVIDENCE, NO_ANSWER, RED, Outcome
+from kernelgate.machine import hardware, sources, toolkit
 from kernelgate.records import Record, read_record
+from kernelgate.records.outcomes import EVIDENCE, NO_ANSWER, RED, Outcome
 
 #: A project with more files than this is run anew every time.
 MAX_FILES = 50_000
@@ -39,7 +37,7 @@ _CONFIGURATION = (
 
 
 @dataclass(frozen=True)
-class Memory:
+class RecordCache:
     folder: Path
     #: Whether a kept record may stand for a run. Either way, a finished run's is kept.
     recall: bool
@@ -96,14 +94,14 @@ def fingerprint(
         return None
     # A RECORD has the hashes of a package's files, so it tells two builds of one version apart.
     packages = [file for site in sites for file in sorted(site.glob("*.dist-info/RECORD"))]
-    device = machine.find_device()
+    device = hardware.find_device()
     ingredients = (
         env,
         list(args),
         Path.cwd(),
         sources.digest([*files, *packages]),
         sorted(item for item in environment.items() if not _INCIDENTAL.fullmatch(item[0])),
-        (device, machine.driver_version() if device else None, next(toolkit.installed(), None)),
+        (device, hardware.driver_version() if device else None, next(toolkit.installed(), None)),
     )
     return hashlib.sha256(repr(ingredients).encode()).hexdigest()
 

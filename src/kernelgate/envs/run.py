@@ -16,28 +16,28 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from packaging.version import Version
 
-from kernelgate import lifetime
+from kernelgate import PACKAGE
+from kernelgate.case.options import AFTER, OFF, ONLY, REQUIRE_KERNEL
 from kernelgate.envs import claims, reuse
-from kernelgate.envs.build import PACKAGE, Env, provide
+from kernelgate.envs.base_python import find_base_python
+from kernelgate.envs.build import Env, ensure_env
+from kernelgate.envs.companions import companions_of, pins_of
 from kernelgate.envs.failure import EnvFailure, record_without_cases
-from kernelgate.envs.host import find_host
 from kernelgate.envs.identify import verify
-from kernelgate.envs.manifest import Manifest, read_manifest, write_manifest
 from kernelgate.envs.mode import Mode, refuse_in
-from kernelgate.envs.pins import companions_of, pins_of
 from kernelgate.envs.private import private_folders
 from kernelgate.envs.scripts import write_scripts
 from kernelgate.envs.selection import Selection, check_machine
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import MachineError
-from kernelgate.known_issues import explain, read_known_issues
-from kernelgate.machine import find_device
-from kernelgate.outcomes import Outcome, Require
-from kernelgate.provenance import installed_packages
+from kernelgate.machine import lifetime
+from kernelgate.machine.hardware import find_device
+from kernelgate.machine.manifest import Manifest, read_manifest, write_manifest
+from kernelgate.machine.provenance import installed_packages
 from kernelgate.records import Record, read_record
+from kernelgate.records.known_issues import explain, read_known_issues
+from kernelgate.records.outcomes import Outcome, Require
 from kernelgate.records.reader import records_in
-from kernelgate.runner.options import AFTER, REQUIRE_KERNEL
-from kernelgate.timing.options import OFF, ONLY
 from kernelgate.toolchains import TOOLCHAINS
 
 _REPORT = ("index.html", "compatibility.md", "matrix.json", "matrix.schema.json", "badges")
@@ -109,7 +109,7 @@ def run_spec(
     settings: Settings,
     record: Path,
     *,
-    memory: reuse.Memory | None = None,
+    memory: reuse.RecordCache | None = None,
     variables: Mapping[str, str] | None = None,
     watch: Watch | None = None,
 ) -> Ran:
@@ -188,7 +188,7 @@ class _Tests:
                 check()
             return _pytest(command, environment, check if alongside else None)
 
-    def run_or_reuse(self, record: Path, memory: reuse.Memory) -> Ran:
+    def run_or_reuse(self, record: Path, memory: reuse.RecordCache) -> Ran:
         key = self._fingerprint()
         if memory.fetch(key, record, self._rerun):
             _say(self.spec, "nothing that it depends on has changed, so its last record is reused")
@@ -227,10 +227,10 @@ def _prepare(
     has_gpu, toolchain = find_device() is not None, spec.toolchain
     if settings.require is Require.RUN and not has_gpu:
         raise MachineError("a run on a GPU is required, and no GPU is visible")
-    host = find_host(settings.shared.absolute(), for_gpu=has_gpu, say=say)
+    host = find_base_python(settings.shared.absolute(), for_gpu=has_gpu, say=say)
     tools = toolchain.provide_tools(spec.factors, settings.shared.absolute(), say)
     manifest = read_manifest(env.prefix) if spec.built else None
-    manifest = manifest or provide(
+    manifest = manifest or ensure_env(
         env,
         spec,
         host,

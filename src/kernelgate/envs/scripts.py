@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from kernelgate.envs.host import Host
+from kernelgate.envs.base_python import BasePython
 
 #: Valid as a shell script and as Python, since a `#!` line has no room for a long path.
 _START = """#!/bin/sh
@@ -37,7 +37,7 @@ _SHEBANG = re.compile(r"#!(?:/bin/sh\n'''exec')? ?[\"']?(/[^\n\"']*?/python[\d.]
 _IN_RECORD = re.compile(r"^(?:\.\./)+bin/[^/,]+", re.MULTILINE)
 
 
-def write_scripts(folder: Path, python: Path, host: Host, mirrors: Path) -> None:
+def write_scripts(folder: Path, python: Path, host: BasePython, mirrors: Path) -> None:
     """Fill `folder`, which goes on the PATH between the env's programs and the machine's."""
     shared = {info.name for info in mirrors.glob("*/*.dist-info")}
     own_folder = Path(host.python).parent

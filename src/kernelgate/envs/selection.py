@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 from _pytest.config import get_config
 
-from kernelgate.envs.build import PACKAGE
-from kernelgate.envs.capacity import workers
+from kernelgate import PACKAGE
+from kernelgate.case import options
 from kernelgate.errors import InputError
-from kernelgate.runner import options
+from kernelgate.machine.capacity import workers
 from kernelgate.toolchains import Toolchain
 
 PLUGIN = "kernelgate.runner.plugin"

@@ -14,8 +14,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from kernelgate.envs import private, reuse, sources, write_log
+from kernelgate.case import write_log
+from kernelgate.envs import private, reuse
 from kernelgate.envs.run import Settings
+from kernelgate.machine import sources
 
 #: A doubt names this many files.
 _SHOWN = 3

@@ -8,21 +8,21 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from kernelgate.envs.host import likely_host
+from kernelgate.envs.base_python import likely_base_python
 from kernelgate.envs.names import LOCAL, EnvName, parse_env_name
+from kernelgate.envs.pins import urls
+from kernelgate.envs.pins.dependencies import ARCHIVES, parse_dependency, split_extras
+from kernelgate.envs.pins.model import Dependency, Markers, Pins
+from kernelgate.envs.pins.reader import find_pins, read_pins
 from kernelgate.envs.spec import Spec
 from kernelgate.errors import InputError
-from kernelgate.pins import urls
-from kernelgate.pins.model import Markers, Need, Pins
-from kernelgate.pins.needs import ARCHIVES, parse_need, split_extras
-from kernelgate.pins.reader import find_pins, read_pins
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
 _FILES = (".txt", ".in", ".toml", ".lock")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParseContext:
     """What the meaning of an argument depends on."""
 
     markers: Markers = field(default_factory=dict)
@@ -31,9 +31,9 @@ class Reading:
     headers: Path | None = None
 
     @classmethod
-    def here(cls, cache: Path, headers: Path | None = None) -> "Reading":
+    def here(cls, cache: Path, headers: Path | None = None) -> "ParseContext":
         """For envs that are about to be built on this machine."""
-        host = likely_host()
+        host = likely_base_python()
         return cls(host.markers if host else {}, cache, headers)
 
 
@@ -59,7 +59,7 @@ class Side:
         return stated
 
 
-def read_side(text: str, reading: Reading) -> Side:
+def read_side(text: str, reading: ParseContext) -> Side:
     """An env name, a pins file, a requirement, a wheel, a URL, or a folder of headers."""
     path = Path(text)
     is_requirement = "://" in text or re.match(r"[\w.-]+(\[.*\])?\s*([=<>!~]=|[<>])", text)
@@ -123,7 +123,7 @@ def choose_toolchain(
     return best[0] if best else None
 
 
-def read_added(texts: Sequence[str], reading: Reading) -> Pins:
+def read_added(texts: Sequence[str], reading: ParseContext) -> Pins:
     """The values of `--with`: requirements, projects, and further pins files."""
     added = Pins()
     for text in texts:
@@ -163,9 +163,9 @@ def to_spec(side: Side, toolchain: Toolchain | None, added: Pins, texts: Sequenc
     return Spec(side.label, toolchain, side.name, pins, shlex.join(words), notes)
 
 
-def _need(text: str, reading: Reading) -> Need | None:
+def _need(text: str, reading: ParseContext) -> Dependency | None:
     try:
-        return parse_need(text, reading.markers)
+        return parse_dependency(text, reading.markers)
     except ValueError as error:
         raise InputError(str(error).splitlines()[0]) from None
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelgate.envs.names import EnvName
-from kernelgate.pins.model import Pins
+from kernelgate.envs.pins.model import Pins
 from kernelgate.toolchains import Toolchain
 
 

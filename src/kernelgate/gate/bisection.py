@@ -7,8 +7,8 @@ from enum import StrEnum
 from kernelgate.gate.change import Change
 from kernelgate.gate.doubts import unpinned
 from kernelgate.gate.verdict import Comparison
-from kernelgate.outcomes import Outcome
 from kernelgate.records import ROOT
+from kernelgate.records.outcomes import Outcome
 
 
 class BisectResult(StrEnum):

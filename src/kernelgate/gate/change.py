@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from kernelgate.outcomes import EVIDENCE, FAILURES, LOUD, NO_ANSWER, SEVERE, Outcome
+from kernelgate.records.outcomes import ERRORS, EVIDENCE, FAILURES, NO_ANSWER, SEVERE, Outcome
 
 
 class Change(StrEnum):
@@ -41,6 +41,6 @@ def classify(baseline: Outcome | None, candidate: Outcome | None) -> Change:
     if baseline in SEVERE:
         if candidate in (Outcome.COMPILE_ERROR, Outcome.UNSUPPORTED):
             return Change.IMPROVEMENT
-        return Change.LOST_EVIDENCE if candidate in LOUD else Change.OTHER
+        return Change.LOST_EVIDENCE if candidate in ERRORS else Change.OTHER
     # The baseline never got as far as this failure, so nothing says that it is an old one.
-    return Change.LOST_EVIDENCE if candidate in {*LOUD, Outcome.FLAKY} else Change.OTHER
+    return Change.LOST_EVIDENCE if candidate in {*ERRORS, Outcome.FLAKY} else Change.OTHER

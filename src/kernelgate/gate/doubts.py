@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from kernelgate.gate.packages import toolchains_under_test
-from kernelgate.outcomes import BUILT, RED, Outcome, Require
 from kernelgate.records import Record, kernels, shards
+from kernelgate.records.outcomes import BUILT, RED, Outcome, Require
 
 
 def doubts(baseline: Record, candidate: Record, require: Require, needs_kernel: bool) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kernelgate.gate.change import BLOCKING, Change
 from kernelgate.gate.waivers import Waiver
 from kernelgate.records import Record
-from kernelgate.records.timing import Timing
+from kernelgate.records.model import Timing
 
 DEFAULT_SLOWDOWN = 5.0
 

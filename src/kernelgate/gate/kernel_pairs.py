@@ -3,28 +3,28 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
-from kernelgate.records.code import Code
+from kernelgate.records.model import KernelFacts
 
 Key = tuple[str, str | None]
 
 
-def key(code: Code) -> Key:
+def key(code: KernelFacts) -> Key:
     return code.name, code.digest
 
 
 @dataclass
 class Paired:
-    pairs: list[tuple[Code, Code]] = field(default_factory=list)
+    pairs: list[tuple[KernelFacts, KernelFacts]] = field(default_factory=list)
     #: What is left of each side.
-    old: list[Code] = field(default_factory=list)
-    new: list[Code] = field(default_factory=list)
+    old: list[KernelFacts] = field(default_factory=list)
+    new: list[KernelFacts] = field(default_factory=list)
 
-    def take(self, fits: Callable[[Code, Code], bool]) -> None:
+    def take(self, fits: Callable[[KernelFacts, KernelFacts], bool]) -> None:
         for old in list(self.old):
             if new := next((each for each in self.new if fits(old, each)), None):
                 self.join([old], [new])
 
-    def join(self, old: Sequence[Code], new: Sequence[Code]) -> None:
+    def join(self, old: Sequence[KernelFacts], new: Sequence[KernelFacts]) -> None:
         for pair in list(zip(old, new, strict=True)):
             self.pairs.append(pair)
             self.old.remove(pair[0])
@@ -46,7 +46,7 @@ class Pairing:
         self.old = set(unchanged)
         self.new = set(unchanged)
 
-    def pair(self, old: Sequence[Code], new: Sequence[Code]) -> Paired:
+    def pair(self, old: Sequence[KernelFacts], new: Sequence[KernelFacts]) -> Paired:
         found = Paired([], list(old), list(new))
         found.take(lambda a, b: a.digest is not None and key(a) == key(b))
         found.take(lambda a, b: a.digest is not None and (key(a), key(b)) in self._pairs)
@@ -74,5 +74,5 @@ class Pairing:
             found.join(once_old, once_new)  # One side compiled a kernel, and then loaded it too.
 
 
-def _distinct(kernels: Sequence[Code]) -> list[Code]:
+def _distinct(kernels: Sequence[KernelFacts]) -> list[KernelFacts]:
     return list({key(each): each for each in kernels}.values())

@@ -11,8 +11,8 @@ from kernelgate.gate.change import BLOCKING, Change, classify
 from kernelgate.gate.doubts import doubts
 from kernelgate.gate.finding import Finding, Policy, Sides, TimingRound
 from kernelgate.gate.waivers import Waiver, why_unused
-from kernelgate.outcomes import NO_ANSWER, RED, Outcome, Require
 from kernelgate.records.model import ROOT, SESSION, Case, Record, enclosing
+from kernelgate.records.outcomes import NO_ANSWER, RED, Outcome, Require
 
 
 class Verdict(IntEnum):

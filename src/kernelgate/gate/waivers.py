@@ -9,9 +9,9 @@ from datetime import date
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion
 
-from kernelgate.known_issues import matches
-from kernelgate.outcomes import NO_ANSWER, Outcome
 from kernelgate.records import Identity
+from kernelgate.records.known_issues import matches
+from kernelgate.records.outcomes import NO_ANSWER, Outcome
 
 ABSENT = "absent"
 #: What a waiver may name, apart from the topics of the rules.

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from kernelgate.outcomes import RED, Outcome, Require
 from kernelgate.records.model import SESSION, Case, Record, Usage
+from kernelgate.records.outcomes import RED, Outcome, Require
 
 
 def usage_in(case: Case, record: Record) -> Mapping[str, Usage]:

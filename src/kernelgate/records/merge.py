@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
-from kernelgate.outcomes import RED, Outcome
 from kernelgate.records import shards
 from kernelgate.records.model import SESSION, Case, Record, Run, enclosing
+from kernelgate.records.outcomes import RED, Outcome
 from kernelgate.records.setting import differences
 
 

@@ -1,16 +1,138 @@
 """What a record holds."""
 
 import functools
+import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
+from enum import StrEnum
+from pathlib import Path, PurePosixPath
 
-from kernelgate.outcomes import FAILURES, Outcome, Phase
-from kernelgate.records.code import Code
-from kernelgate.records.error_map import ErrorMap
-from kernelgate.records.sanitizer import Finding
-from kernelgate.records.shard import Shard
-from kernelgate.records.timing import Timing
+from kernelgate.errors import InputError
+from kernelgate.records.outcomes import FAILURES, Outcome, Phase
+
+
+@dataclass(frozen=True)
+class KernelFacts:
+    """Sizes are in bytes. Counts are of instructions in the machine code, not of their runs."""
+
+    #: Without what a toolchain mangles into it. Kernels of one case may share a name.
+    name: str
+    registers: int | None = None
+    #: A thread's local memory: spills, and arrays that did not stay in registers.
+    local: int = 0
+    #: Of its loads and stores of local memory, the spills. Older assemblers do not say.
+    spills: int | None = None
+    shared: int = 0
+    #: None where the toolchain does not tell before the launch.
+    dynamic_shared: int | None = None
+    #: `cp.async`.
+    async_copies: int = 0
+    #: TMA and bulk copies, to shared memory and from it.
+    bulk_loads: int = 0
+    bulk_stores: int = 0
+    #: Tensor-core instructions of one warp, and the larger ones: `wgmma` and `tcgen05.mma`.
+    mma: int = 0
+    wide_mma: int = 0
+    atomics: int = 0
+    #: The count of global loads for each width in bytes.
+    loads: Mapping[str, int] | None = None
+    #: Of the machine code: it shows which cases of a run share a kernel.
+    digest: str | None = None
+    #: It came from `gpu.build`, so it shows in every case that needs it, in any order of cases.
+    declared: bool = False
+    #: Why its code could not be read. The other facts then mean nothing.
+    unread: str | None = None
+
+
+@dataclass(frozen=True)
+class ErrorMap:
+    """A grid over one or two axes of the output. A square sums over all the other axes."""
+
+    shape: tuple[int, ...]
+    name: str = ""
+    #: The last one runs along a row.
+    axes: tuple[int, ...] = ()
+    #: The elements that a square spans along each of `axes`: a whole number of tiles.
+    step: tuple[int, ...] = ()
+    #: A character a square: `.` none wrong, `#` all wrong, else 1 to 9 for the tenths, rounded up.
+    rows: tuple[str, ...] = ()
+
+
+class Tool(StrEnum):
+    MEMCHECK = "memcheck"
+    RACECHECK = "racecheck"
+    SYNCCHECK = "synccheck"
+    INITCHECK = "initcheck"
+
+
+@dataclass(frozen=True)
+class SanitizerError:
+    tool: str
+    #: In the tool's words, such as `Invalid __global__ read of size 4 bytes`.
+    kind: str
+    kernel: str = ""
+    #: A file and a line where the kernel has line information, or else an offset in its code.
+    place: str = ""
+    count: int = 1
+
+
+def chosen(sanitize: bool, tool: str | None) -> Tool | None:
+    """Naming a tool is enough."""
+    return Tool(tool or Tool.MEMCHECK) if sanitize or tool else None
+
+
+MAX_SHARDS = 1000
+
+
+@dataclass(frozen=True)
+class Shard:
+    #: From 1.
+    index: int
+    count: int
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.index <= self.count <= MAX_SHARDS:
+            raise ValueError(f"there is no shard {self}")
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+    @property
+    def suffix(self) -> str:
+        return f".shard-{self.index}-of-{self.count}"
+
+    def file(self, record: Path) -> Path:
+        """`run.jsonl` becomes `run.shard-1-of-4.jsonl`, unless it is named so already."""
+        name = f"{record.stem.removesuffix(self.suffix)}{self.suffix}{record.suffix}"
+        return record.parent / name
+
+
+def parse_shard(text: str) -> Shard:
+    numbers = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not (numbers and 1 <= int(numbers[1]) <= int(numbers[2]) <= MAX_SHARDS):
+        raise InputError(f"a shard is I/N with 1 <= I <= N <= {MAX_SHARDS}, not {text!r:.40}")
+    return Shard(int(numbers[1]), int(numbers[2]))
+
+
+@dataclass(frozen=True)
+class Timing:
+    #: Tells the launches of one case apart, and is the same on every version.
+    name: str
+    #: Microseconds.
+    median: float
+    #: The interquartile range, in microseconds.
+    spread: float
+    samples: int
+    #: The model. The shards of one env, or the GPUs of one machine, may differ in it.
+    gpu: str | None = None
+    #: The launch waits for the GPU, so the host's time could not be left out.
+    host: bool = False
+
+    def __post_init__(self) -> None:
+        if not (0 < self.median < math.inf and 0 <= self.spread < math.inf):
+            raise ValueError(f"no launch takes {self.median} us, with a spread of {self.spread}")
+
 
 FORMAT = 1
 
@@ -155,10 +277,10 @@ class Case:
     #: By the toolchain's name.
     toolchains: Mapping[str, Usage] | None = None
     #: Of each kernel that the case built or launched.
-    code: tuple[Code, ...] = ()
+    code: tuple[KernelFacts, ...] = ()
     timing: tuple[Timing, ...] = ()
     error_map: ErrorMap | None = None
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[SanitizerError, ...] = ()
     #: The index of the shard that the case falls to.
     shard: int | None = None
     #: pytest counted it the other way, as an `xfail` mark makes it do.
@@ -174,6 +296,22 @@ class Case:
     @property
     def headline(self) -> str:
         return self.message.strip().partition("\n")[0]
+
+
+@dataclass(frozen=True)
+class PlanLine:
+    cases: tuple[str, ...]
+    mutants: Mapping[str, Mutant] = field(default_factory=dict)
+    #: The shard of each of `cases`, or 0 for a scope, which every shard reports.
+    shards: tuple[int, ...] = ()
+
+    def not_run(self) -> dict[str, Case]:
+        """The results as they stand before any case has finished."""
+        shards = dict(zip(self.cases, self.shards, strict=False))
+        return {
+            id: Case(id, Outcome.NOT_RUN, mutant=self.mutants.get(id), shard=shards.get(id) or None)
+            for id in self.cases
+        }
 
 
 def enclosing(case_id: str) -> Iterator[str]:

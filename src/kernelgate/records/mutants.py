@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
-from kernelgate.outcomes import BUILT, EVIDENCE, NO_ANSWER, Outcome
 from kernelgate.records.model import Case, Record
+from kernelgate.records.outcomes import BUILT, EVIDENCE, NO_ANSWER, Outcome
 
 #: A mutant with one of these outcomes was never put to the test.
 UNTRIED = BUILT | NO_ANSWER | {Outcome.SKIPPED, Outcome.UNSUPPORTED}

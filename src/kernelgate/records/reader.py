@@ -7,10 +7,9 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from kernelgate import schema
 from kernelgate.errors import InputError
-from kernelgate.records.model import FORMAT, Case, Record, Run
-from kernelgate.records.plan import PlanLine
+from kernelgate.records import schema
+from kernelgate.records.model import FORMAT, Case, PlanLine, Record, Run
 
 #: Of the file, and of what it decompresses to. A case takes about 500 bytes.
 MAX_BYTES = 128 * 2**20

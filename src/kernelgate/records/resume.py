@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from kernelgate.errors import InputError
-from kernelgate.outcomes import NO_ANSWER, Outcome
 from kernelgate.records.model import SESSION, Case, Record, Run, enclosing
+from kernelgate.records.outcomes import NO_ANSWER, Outcome
 from kernelgate.records.reader import read_record
 from kernelgate.records.setting import differences
 from kernelgate.records.writer import is_replaceable

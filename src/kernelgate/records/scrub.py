@@ -6,7 +6,7 @@ import socket
 import tempfile
 from pathlib import Path
 
-from kernelgate.machine import USER_HOME, machine_temp, user_home
+from kernelgate.records.folders import USER_HOME, machine_temp, user_home
 from kernelgate.records.secrets import mask, mask_id
 
 MAX_MESSAGE = 4000

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelgate.errors import InputError
-from kernelgate.outcomes import EVIDENCE, FAILURES, RED, SEVERE, Outcome
 from kernelgate.records.model import ROOT, SESSION, Case, Record
+from kernelgate.records.outcomes import EVIDENCE, FAILURES, RED, SEVERE, Outcome
 from kernelgate.records.reader import read_record
 from kernelgate.records.setting import differences
 

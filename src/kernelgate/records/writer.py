@@ -9,10 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from kernelgate import schema
 from kernelgate.errors import InputError, MachineError
-from kernelgate.records.model import FORMAT, Case, Record, Run
-from kernelgate.records.plan import PlanLine
+from kernelgate.records import schema
+from kernelgate.records.model import FORMAT, Case, PlanLine, Record, Run
 from kernelgate.records.secrets import selectable
 
 #: Errors of the disk. Any other error in opening a record is that of its path.

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kernelgate.outcomes import BUILT, NO_ANSWER, RED, SEVERE, Outcome
 from kernelgate.records import Case, Record
+from kernelgate.records.outcomes import BUILT, NO_ANSWER, RED, SEVERE, Outcome
 from kernelgate.report.coverage import Coverage, MissingCases
 from kernelgate.report.data import MergedRun, ReportData, label, version_of
 

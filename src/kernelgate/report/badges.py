@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kernelgate.printable import printable
+from kernelgate.records.text import printable
 from kernelgate.report.advice import Advice, Strength
 from kernelgate.report.matrix import Matrix, tables
 

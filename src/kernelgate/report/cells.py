@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from kernelgate.outcomes import NO_ANSWER, RED, SEVERE, Outcome
+from kernelgate.records.outcomes import NO_ANSWER, RED, SEVERE, Outcome
 from kernelgate.report.matrix import Cell, Status
 
 #: A symbol for each kind of result, so that none depends on colour. The most severe is first.

@@ -7,10 +7,10 @@ from itertools import pairwise, permutations
 
 from kernelgate.gate import Change, Difference, Verdict, compare
 from kernelgate.gate.change import BLOCKING
-from kernelgate.gate.summary import transition
-from kernelgate.outcomes import Require
+from kernelgate.gate.formats.summary import transition
 from kernelgate.records import Record, Run
 from kernelgate.records.kernels import describe_kernels
+from kernelgate.records.outcomes import Require
 from kernelgate.report.matrix import Table
 
 #: A report stops comparing once the gate has read this many results, counting both sides of each

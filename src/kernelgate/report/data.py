@@ -10,12 +10,12 @@ from itertools import islice, takewhile
 
 from packaging.version import InvalidVersion, Version
 
-from kernelgate.known_issues import KnownIssue, explain
-from kernelgate.outcomes import FAILURES
+from kernelgate.machine.suite_versions import Suite
 from kernelgate.records import ROOT, Case, Record, Run
+from kernelgate.records.known_issues import KnownIssue, explain
 from kernelgate.records.merge import merge, merge_key
 from kernelgate.records.model import SESSION
-from kernelgate.suite_versions import Suite
+from kernelgate.records.outcomes import FAILURES
 
 #: The row for results that belong to no suite: a broken env, or a failure of pytest's process.
 WHOLE_ENV = "(the env itself)"

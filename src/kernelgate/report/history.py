@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from kernelgate.gate import Change, classify
 from kernelgate.gate.packages import Moved, moved_packages
-from kernelgate.outcomes import Outcome
 from kernelgate.records import Case, Record
+from kernelgate.records.outcomes import Outcome
 from kernelgate.records.shards import own_part
 from kernelgate.report.data import ReportData
 

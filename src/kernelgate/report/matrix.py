@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kernelgate.known_issues import KnownIssue
-from kernelgate.outcomes import BUILT, NO_ANSWER, RED, Outcome
+from kernelgate.machine.suite_versions import built_in_suites
 from kernelgate.records import Case, Record, Run
+from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.mutants import Catch, judge
+from kernelgate.records.outcomes import BUILT, NO_ANSWER, RED, Outcome
 from kernelgate.report.advice import Advice, advise
 from kernelgate.report.coverage import Coverage, MissingCases
 from kernelgate.report.data import MergedRun, ReportData, toolchain_of
 from kernelgate.report.spans import Span, spans
-from kernelgate.suite_versions import built_in_suites
 
 
 class Status(StrEnum):

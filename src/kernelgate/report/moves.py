@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from kernelgate.known_issues import KnownIssue
-from kernelgate.outcomes import FAILURES
 from kernelgate.records import Run
+from kernelgate.records.known_issues import KnownIssue
+from kernelgate.records.outcomes import FAILURES
 from kernelgate.report.advice import whole_runs
 from kernelgate.report.data import ReportData, version_of
 

@@ -13,14 +13,12 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
-from kernelgate import schema
 from kernelgate.gate.packages import short_hash
-from kernelgate.outcomes import Outcome, Phase, Require
-from kernelgate.records import ROOT, Case, Record
-from kernelgate.records.code import Code
+from kernelgate.records import ROOT, Case, Record, schema
 from kernelgate.records.kernels import usage_in
-from kernelgate.records.model import SESSION
-from kernelgate.records.tally import tally
+from kernelgate.records.model import SESSION, KernelFacts
+from kernelgate.records.outcomes import Outcome, Phase, Require
+from kernelgate.records.text import tally
 from kernelgate.report import plots
 from kernelgate.report.cells import MARKS, kind_of
 from kernelgate.report.comparisons import GateResult, Pair
@@ -33,7 +31,7 @@ Json = dict[str, Any]
 #: The fields of a case that the page does not need, or that differ too often to be pooled with the
 #: rest and so are stored apart. Every other field, present or future, goes into `details`.
 _NOT_DETAILS = {"id", "seconds", "bound_used", "code", "toolchains", "surface", "shard", "rerun"}
-_CODE_FACTS = [field.name for field in fields(Code) if field.name not in ("loads", "digest")]
+_CODE_FACTS = [field.name for field in fields(KernelFacts) if field.name not in ("loads", "digest")]
 _code_facts = attrgetter(*_CODE_FACTS)
 
 
@@ -175,7 +173,7 @@ class Payload:
         ]
         return self._usages.add(repr(usages), lambda: schema.dump(usages))
 
-    def _kernel(self, code: Code) -> int:
+    def _kernel(self, code: KernelFacts) -> int:
         return self._kernels.add((*_code_facts(code), tuple((code.loads or {}).items())))
 
     def _history_entry(self, entry: HistoryEntry) -> Json:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kernelgate.outcomes import Outcome, Phase
+from kernelgate.records.outcomes import Outcome, Phase
 from kernelgate.report.data import MergedRun, ReportData, toolchain_of
 
 #: A column is left out of a plot of compile time if it built less than this share of the cases.

@@ -12,19 +12,18 @@ from urllib.parse import quote, urlencode
 import jinja2
 from markupsafe import Markup
 
-from kernelgate import schema
 from kernelgate.errors import InputError
-from kernelgate.known_issues import KnownIssue
-from kernelgate.markdown import markdown_code, markdown_text
-from kernelgate.outcomes import NO_ANSWER, RED, Require
-from kernelgate.records import Record
+from kernelgate.gate.formats.escaping import markdown_code, markdown_text
+from kernelgate.machine.suite_versions import built_in_suites
+from kernelgate.records import Record, schema
+from kernelgate.records.known_issues import KnownIssue
+from kernelgate.records.outcomes import NO_ANSWER, RED, Require
 from kernelgate.report.badges import badges
 from kernelgate.report.cells import LEGEND, MARKS, cell_text
 from kernelgate.report.comparisons import compare_columns
 from kernelgate.report.data import WHOLE_ENV, ReportData, label
 from kernelgate.report.matrix import Matrix, matrix_of, tables
 from kernelgate.report.payload import Payload, pack
-from kernelgate.suite_versions import built_in_suites
 
 TEMPLATES = Path(__file__).with_name("templates")
 _SCRIPTS = ("dom", "data", "cases", "case", "compare", "plots", "issues", "history", "main")

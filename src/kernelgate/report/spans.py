@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from packaging.version import Version
 
-from kernelgate.known_issues import KnownIssue
+from kernelgate.records.known_issues import KnownIssue
 from kernelgate.report.data import MergedRun, ReportData, version_of
 
 

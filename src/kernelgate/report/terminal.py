@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Mapping
 
-from kernelgate.printable import printable
+from kernelgate.records.text import printable
 from kernelgate.report.cells import CellText, cell_text
 from kernelgate.report.data import WHOLE_ENV, label
 from kernelgate.report.matrix import Column, Matrix, Row, Table, tables

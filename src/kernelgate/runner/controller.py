@@ -4,31 +4,32 @@ import argparse
 import os
 import secrets
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from kernelgate import health, schema
-from kernelgate.envs.manifest import Manifest, read_manifest
+from kernelgate.case import options
+from kernelgate.checks.sanitizer import launch
 from kernelgate.errors import InputError, MachineError
-from kernelgate.known_issues import read_known_issues
-from kernelgate.machine import Target, find_device
-from kernelgate.outcomes import Outcome, Require
-from kernelgate.provenance import describe_run
-from kernelgate.records import ROOT, Case
+from kernelgate.machine.hardware import Target, find_device
+from kernelgate.machine.manifest import Manifest, read_manifest
+from kernelgate.machine.provenance import describe_run
+from kernelgate.records import ROOT, Case, health, schema
+from kernelgate.records.known_issues import read_known_issues
 from kernelgate.records.model import SESSION
-from kernelgate.runner import options, reporting
-from kernelgate.runner.briefing import Briefing, Plan
-from kernelgate.runner.diagnosis import describe
-from kernelgate.runner.distribution import Distribution
-from kernelgate.runner.messages import Invocation
+from kernelgate.records.outcomes import Outcome, Require
+from kernelgate.runner import reporting
+from kernelgate.runner.isolation.diagnosis import describe
+from kernelgate.runner.isolation.messages import Invocation, Planned
+from kernelgate.runner.isolation.supervisor import Supervisor
 from kernelgate.runner.recording import Recording
-from kernelgate.runner.stand_ins import StandIn, StandIns
-from kernelgate.runner.supervisor import Supervisor
-from kernelgate.sanitizer import launch
+from kernelgate.runner.xdist.distribution import Distribution
+from kernelgate.runner.xdist.proxy_items import ProxyItem, ProxyItems
+from kernelgate.runner.xdist.worker_config import Plan, WorkerConfig
+from kernelgate.toolchains import only_toolchain
 
 
 class Controller:
@@ -55,8 +56,9 @@ class Controller:
         manifest = read_manifest(Path(sys.prefix))
         env = parsed.kernelgate_env or (manifest.env if manifest else path.stem)
         toolchain = manifest.toolchain if manifest else None
-        run = describe_run(env, parsed.kernelgate_arch, toolchain)
-        self._run = replace(run, seed=parsed.kernelgate_seed)
+        run = describe_run(env, parsed.kernelgate_arch)
+        toolchain = toolchain or only_toolchain(run.packages)
+        self._run = replace(run, toolchain=toolchain, seed=parsed.kernelgate_seed)
         rerun = _rerun_command(parsed, manifest)
         self._recording = Recording(path, self._run, config, parsed)
         config.add_cleanup(self._recording.close)
@@ -68,7 +70,9 @@ class Controller:
             self._recording.add(Case(ROOT, Outcome.MACHINE_ERROR, message=str(error), scope=True))
             raise
         run = self._run
-        self._briefing = Briefing(self._invocation, self._target, rerun, run.arch, run.toolchain)
+        self._briefing = WorkerConfig(
+            self._invocation, self._target, rerun, run.arch, run.toolchain
+        )
         self._distribution = Distribution(
             config, self._briefing, run, self._root, self._session_failures.append
         )
@@ -131,7 +135,7 @@ class Controller:
                 self._supervisor.finish()
             self._supervisor.rest(gently=False)
         else:
-            config.pluginmanager.register(StandIns(self._briefing, plan.cases, self._supervisor))
+            config.pluginmanager.register(ProxyItems(self._briefing, plan.cases, self._supervisor))
         return result
 
     def _collect(self, config: pytest.Config) -> Plan:
@@ -141,7 +145,7 @@ class Controller:
         self._collection = collection = self._supervisor.collect()
         self._root = self._recording.masker.root = Path(self._supervisor.root)
         own = self._recording.plan(collection.uncollected, collection.cases.values())
-        cases = launch.adapt(own, self._sanitizer)
+        cases = _under_sanitizer(own, self._sanitizer)
         for scope in collection.uncollected.values():
             self._recording.add(scope.case)
         return Plan(cases, tuple(scope.case for scope in self._supervisor.avoided.values()))
@@ -153,9 +157,9 @@ class Controller:
             report = reporting.collect_report(scope, self._run.toolchain, self._issues)
             hook.pytest_collectreport(report=report)
         reporting.replay_warnings(session.config, self._collection.warnings, "collect")
-        deselected = [StandIn.of(session, case) for case in self._collection.deselected]
+        deselected = [ProxyItem.of(session, case) for case in self._collection.deselected]
         if not session.config.pluginmanager.has_plugin("dsession"):  # For the terminal's count.
-            selected = [StandIn.of(session, case) for case in self._cases]
+            selected = [ProxyItem.of(session, case) for case in self._cases]
             found = pytest.CollectReport("", "passed", None, [*selected, *deselected])
             hook.pytest_collectreport(report=found)
         if deselected:
@@ -245,3 +249,10 @@ def _rerun_command(parsed: argparse.Namespace, manifest: Manifest | None) -> str
     if tool := options.sanitizer(parsed):
         words.append(f"--kernelgate-sanitize-tool={tool}")
     return " ".join(words)
+
+
+def _under_sanitizer(cases: Iterable[Planned], tool: str | None) -> tuple[Planned, ...]:
+    """Under a sanitizer, nothing is timed and a case's own deadlines stretch like the others."""
+    if not tool:
+        return tuple(cases)
+    return tuple(replace(c, timed=False, deadlines=options.stretched(c.deadlines)) for c in cases)

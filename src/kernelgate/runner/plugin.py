@@ -12,13 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from kernelgate import driver, marks
-from kernelgate.envs import write_log
+from kernelgate.case import marks, options, write_log
 from kernelgate.errors import InputError, MachineError
-from kernelgate.machine import NO_GPU, Target, find_device
+from kernelgate.machine import driver
+from kernelgate.machine.hardware import NO_GPU, Target, find_device
 from kernelgate.records import secrets
-from kernelgate.runner import options
-from kernelgate.timing import options as timing_options
 
 if TYPE_CHECKING:
     from kernelgate.checks.gpu import Gpu
@@ -28,7 +26,6 @@ _CONTROLLER = "kernelgate-controller"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     options.add_options(parser)
-    timing_options.add_options(parser)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -52,7 +49,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):
         _take_control(config, config.option)  # If this plugin was itself loaded by a conftest.
     elif not config.pluginmanager.has_plugin(options.CHILD_PLUGIN):
-        from kernelgate.runner import worker
+        from kernelgate.runner.xdist import worker
 
         worker.join(config)
 
@@ -92,7 +89,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 @pytest.fixture
 def gpu(request: pytest.FixtureRequest) -> Iterator["Gpu"]:
     """Builds and launches kernels. With no GPU, the case ends after the build as `compiled`."""
-    from kernelgate.phases import phase
+    from kernelgate.case.phases import phase
 
     with phase("import"):
         import torch

@@ -8,17 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from kernelgate import health
+from kernelgate.case import options
 from kernelgate.errors import InputError, MachineError
-from kernelgate.known_issues import KnownIssue
-from kernelgate.outcomes import Outcome
-from kernelgate.records import Case, Record, RecordWriter, Run, resume
-from kernelgate.records.plan import PlanLine
+from kernelgate.machine.source_digest import source_digest
+from kernelgate.records import Case, Record, RecordWriter, Run, health, resume
+from kernelgate.records.known_issues import KnownIssue
+from kernelgate.records.model import PlanLine
+from kernelgate.records.outcomes import Outcome
 from kernelgate.records.shards import own_part
-from kernelgate.runner import options
-from kernelgate.runner.masking import Masker
-from kernelgate.runner.messages import Planned
-from kernelgate.runner.source_digest import source_digest
+from kernelgate.runner.isolation.masking import Masker
+from kernelgate.runner.isolation.messages import Planned
 from kernelgate.runner.splitting import split
 
 

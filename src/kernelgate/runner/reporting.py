@@ -9,13 +9,12 @@ from typing import Literal
 import pytest
 from _pytest.junitxml import LogXML
 
-from kernelgate import health, schema
-from kernelgate.known_issues import KnownIssue, explain
-from kernelgate.outcomes import RED, Outcome
-from kernelgate.records import Case, Identity
-from kernelgate.runner.attempt import Attempt
-from kernelgate.runner.messages import Uncollected, Warned
-from kernelgate.runner.subtests import is_subtest
+from kernelgate.records import Case, Identity, health, schema
+from kernelgate.records.known_issues import KnownIssue, explain
+from kernelgate.records.outcomes import RED, Outcome
+from kernelgate.runner.isolation.attempt import Attempt
+from kernelgate.runner.isolation.messages import Uncollected, Warned
+from kernelgate.runner.isolation.subtests import is_subtest
 
 #: Attributes of a report, which xdist carries to the controller. The first lists the results of
 #: a test's subtests and then its own, which is written last so that it marks the test as done.

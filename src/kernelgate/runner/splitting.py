@@ -1,10 +1,9 @@
 """Deals the cases of a run out to its shards."""
 
 import heapq
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
-from kernelgate.grouping import connected
-from kernelgate.runner.messages import Planned
+from kernelgate.runner.isolation.messages import Planned
 
 
 def split(cases: Mapping[str, Planned], count: int) -> dict[str, int]:
@@ -26,3 +25,17 @@ def _ties(cases: Mapping[str, Planned]) -> Iterator[tuple[str, str]]:
             yield case_id, f"\0{case.group}"
         if case.mutant and case.mutant.twin:
             yield case_id, case.mutant.twin
+
+
+def connected(ties: Iterable[tuple[str, Hashable]]) -> list[set[str]]:
+    """Each pair is a name and one of its ties. Names with a tie in common share a group."""
+    groups: dict[str, set[str]] = {}
+    first: dict[Hashable, str] = {}
+    for name, tie in ties:
+        own = groups.setdefault(name, {name})
+        other = groups[first.setdefault(tie, name)]
+        if own is not other:
+            small, large = sorted((own, other), key=len)
+            large |= small
+            groups |= dict.fromkeys(small, large)
+    return list({id(group): group for group in groups.values()}.values())

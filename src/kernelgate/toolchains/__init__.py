@@ -1,8 +1,11 @@
 """All that is specific to a toolchain, in one folder each. This file is the list of them."""
 
-from kernelgate.toolchains.adapter import PLAIN, Toolchain
+from collections.abc import Mapping
+
+from kernelgate.records import Identity
 from kernelgate.toolchains.cutlass.install import Cutlass
 from kernelgate.toolchains.cutlass_dsl.install import CutlassDsl
+from kernelgate.toolchains.installer import PLAIN, Toolchain
 from kernelgate.toolchains.tilelang.install import TileLang
 from kernelgate.toolchains.triton.install import Triton
 
@@ -10,4 +13,11 @@ TOOLCHAINS: dict[str, Toolchain] = {
     each.name: each for each in [CutlassDsl(), TileLang(), Cutlass(), Triton()]
 }
 
-__all__ = ["PLAIN", "TOOLCHAINS", "Toolchain"]
+__all__ = ["PLAIN", "TOOLCHAINS", "Toolchain", "only_toolchain"]
+
+
+def only_toolchain(packages: Mapping[str, str]) -> Identity | None:
+    """The toolchain under test outside our envs: the installed one, if there is just one."""
+    found = [t for t in TOOLCHAINS.values() if t.distribution in packages]
+    found = [t for t in found if not t.incidental]
+    return Identity(found[0].name, packages[found[0].distribution]) if len(found) == 1 else None

@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
-from kernelgate.envs.manifest import read_manifest
+from kernelgate.machine.manifest import read_manifest
 from kernelgate.records.scrub import scrub
 from kernelgate.toolchains.patching import Hooks
 

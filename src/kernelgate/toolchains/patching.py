@@ -9,11 +9,11 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-from kernelgate.code import hooks
-from kernelgate.code.hooks import Kernel
-from kernelgate.machine import Target
-from kernelgate.outcomes import Phase
-from kernelgate.phases import phase
+from kernelgate.case import hooks
+from kernelgate.case.hooks import Kernel
+from kernelgate.case.phases import phase
+from kernelgate.machine.hardware import Target
+from kernelgate.records.outcomes import Phase
 
 Function = Callable[..., Any]
 

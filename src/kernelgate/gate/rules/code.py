@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from kernelgate.gate.change import Change
 from kernelgate.gate.finding import Finding, FindingKind, Sides
 from kernelgate.gate.kernel_pairs import Key, Paired, Pairing, key
-from kernelgate.outcomes import EVIDENCE
-from kernelgate.records.code import Code
-from kernelgate.records.model import Record
+from kernelgate.records.model import KernelFacts, Record
+from kernelgate.records.outcomes import EVIDENCE
 
 #: Local memory that was there already counts as new once it doubles, and grows by this many bytes.
 GROWTH = 64
@@ -66,7 +65,7 @@ def _changes(paired: Paired, pairing: Pairing, unread: bool) -> Iterable[_Kernel
     return dict.fromkeys(changes)
 
 
-def _pair(old: Code, new: Code) -> Iterator[tuple[FindingKind, str]]:
+def _pair(old: KernelFacts, new: KernelFacts) -> Iterator[tuple[FindingKind, str]]:
     if new.unread:
         kind = UNCOMPARED if old.unread else UNREAD
         yield kind, f"The candidate's code could not be read: {new.unread}."
@@ -80,7 +79,7 @@ def _pair(old: Code, new: Code) -> Iterator[tuple[FindingKind, str]]:
         yield DRIFT, f"Changed: {', '.join(drift)}."
 
 
-def _losses(old: Code, new: Code) -> Iterator[str]:
+def _losses(old: KernelFacts, new: KernelFacts) -> Iterator[str]:
     doubled = new.local >= max(2 * old.local, old.local + GROWTH)
     starts_spilling = old.spills == 0 and new.spills
     if new.local > old.local and (not old.local or doubled or starts_spilling):
@@ -109,7 +108,7 @@ _WORDS = {
 }
 
 
-def _drift(old: Code, new: Code) -> Iterator[str]:
+def _drift(old: KernelFacts, new: KernelFacts) -> Iterator[str]:
     counts = [(words, getattr(old, name), getattr(new, name)) for name, words in _WORDS.items()]
     before, after = old.loads or {}, new.loads or {}
     for width in sorted({*before, *after}, key=lambda text: (len(text), text)):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from kernelgate.gate.change import Change
 from kernelgate.gate.finding import Finding, FindingKind, Sides
 from kernelgate.gate.packages import toolchains_under_test
-from kernelgate.outcomes import EVIDENCE, Outcome
 from kernelgate.records import Record
 from kernelgate.records.kernels import has_launch, kernels_in
+from kernelgate.records.outcomes import EVIDENCE, Outcome
 
 TOPIC = "no-kernel"
 UNUSED = FindingKind(TOPIC, "kernel not used", Change.LOST_EVIDENCE)

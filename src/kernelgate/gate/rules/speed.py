@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from kernelgate.gate.change import Change
 from kernelgate.gate.finding import Finding, FindingKind, Sides, TimingRound
-from kernelgate.outcomes import Outcome
 from kernelgate.records import Case
-from kernelgate.records.timing import Timing
+from kernelgate.records.model import Timing
+from kernelgate.records.outcomes import Outcome
 
 TOPIC = "slower"
 SLOWER = FindingKind(TOPIC, "slower", Change.REGRESSION, "Times")

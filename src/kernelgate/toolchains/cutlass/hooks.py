@@ -9,11 +9,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from kernelgate.code import hooks
-from kernelgate.code.hooks import Kernel
-from kernelgate.nvcc import marker
-from kernelgate.nvcc.binaries import as_launcher, kernel_in
-from kernelgate.nvcc.library import BuildError
+from kernelgate.case import hooks
+from kernelgate.case.hooks import Kernel
+from kernelgate.toolchains.nvcc import marker
+from kernelgate.toolchains.nvcc.binaries import as_launcher, kernel_in
+from kernelgate.toolchains.nvcc.library import BuildError
 from kernelgate.toolchains.patching import (
     Function,
     Hooks,

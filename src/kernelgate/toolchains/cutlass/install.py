@@ -9,9 +9,10 @@ from pathlib import Path
 from packaging.version import Version
 
 from kernelgate.errors import InputError
-from kernelgate.nvcc import cache, marker, toolkit
+from kernelgate.machine import toolkit
 from kernelgate.records import Identity
-from kernelgate.toolchains.adapter import Toolchain, Tools
+from kernelgate.toolchains.installer import Toolchain, Tools
+from kernelgate.toolchains.nvcc import cache, marker
 
 _PACKAGE = "cutlass_library"
 _INCLUDE = Path("source", "include")
@@ -38,7 +39,7 @@ class Cutlass(Toolchain):
     def provide_tools(
         self, factors: Sequence[str], shared: Path, say: Callable[[str], None]
     ) -> Tools:
-        from kernelgate.nvcc.supply import supply
+        from kernelgate.toolchains.nvcc.supply import supply
 
         builds = cache.cache_folder(shared)
         found = supply(factors[0].removeprefix("cuda") if factors else None, shared, builds, say)
@@ -89,7 +90,7 @@ class Cutlass(Toolchain):
 
     def generated_code(self, folder: Path) -> Iterator[tuple[str, str]]:
         """A user's own nvcc keeps its PTX, and our libraries carry theirs."""
-        from kernelgate.nvcc.library import Library
+        from kernelgate.toolchains.nvcc.library import Library
 
         yield from super().generated_code(folder)
         for library in sorted(folder.glob("builds/*/*/*.so")):

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kernelgate.code.cubin import read_kernels
-from kernelgate.code.hooks import Unreadable
-from kernelgate.code.symbols import MAX_NAME
-from kernelgate.records.code import Code
+from kernelgate.case.hooks import Unreadable
+from kernelgate.records.model import KernelFacts
+from kernelgate.toolchains.cubin.reader import read_kernels
+from kernelgate.toolchains.cubin.symbols import MAX_NAME
 
 # The third field of a `cudaLaunchConfig_t` is set to the bytes of dynamic shared memory.
 _SETS_SIZE = re.compile(
@@ -18,7 +18,7 @@ _SETS_SIZE = re.compile(
 )
 
 
-def read(function: Any) -> Iterator[Code]:
+def read(function: Any) -> Iterator[KernelFacts]:
     operation = function.ir_module.operation
     operation.write_bytecode(bytecode := io.BytesIO())
     found = read_kernels(bytecode.getvalue())
@@ -29,12 +29,12 @@ def read(function: Any) -> Iterator[Code]:
         yield replace(code, name=_name(code.name), dynamic_shared=_dynamic_shared(host, code.name))
 
 
-def read_exported(path: Path) -> Iterator[Code]:
+def read_exported(path: Path) -> Iterator[KernelFacts]:
     for code in sorted(read_kernels(path.read_bytes()), key=_number):
         yield replace(code, name=_name(code.name))
 
 
-def _number(code: Code) -> str:
+def _number(code: KernelFacts) -> str:
     """A symbol ends in the kernel's place among those of its function."""
     return code.name.rpartition("_")[2].zfill(8)
 

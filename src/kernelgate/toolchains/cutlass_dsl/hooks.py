@@ -4,8 +4,8 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from kernelgate.code import hooks
-from kernelgate.code.hooks import Kernel
+from kernelgate.case import hooks
+from kernelgate.case.hooks import Kernel
 from kernelgate.toolchains.cutlass_dsl import code
 from kernelgate.toolchains.patching import (
     Function,

@@ -6,7 +6,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from kernelgate.records import Identity
-from kernelgate.toolchains.adapter import Toolchain
+from kernelgate.toolchains.installer import Toolchain
 
 
 class CutlassDsl(Toolchain):

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from kernelgate.code.cubin import read_kernels
-from kernelgate.code.hooks import Unreadable
-from kernelgate.code.symbols import cpp_name
-from kernelgate.records.code import Code
+from kernelgate.case.hooks import Unreadable
+from kernelgate.records.model import KernelFacts
+from kernelgate.toolchains.cubin.reader import read_kernels
+from kernelgate.toolchains.cubin.symbols import cpp_name
 
 
-def read(kernel: Any) -> Iterator[Code]:
+def read(kernel: Any) -> Iterator[KernelFacts]:
     backend = kernel.execution_backend
     # The cutedsl backend compiles at the first launch, through the CuTe DSL.
     if backend == "cutedsl" or kernel.target.kind.name != "cuda":

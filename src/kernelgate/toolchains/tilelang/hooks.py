@@ -3,8 +3,8 @@
 from contextvars import ContextVar
 from typing import Any
 
-from kernelgate.code import hooks
-from kernelgate.code.hooks import Kernel
+from kernelgate.case import hooks
+from kernelgate.case.hooks import Kernel
 from kernelgate.toolchains.patching import (
     Function,
     Hooks,

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from kernelgate.code.cubin import read_kernels
-from kernelgate.records.code import Code
+from kernelgate.records.model import KernelFacts
+from kernelgate.toolchains.cubin.reader import read_kernels
 
 
-def read(kernel: Any) -> list[Code]:
+def read(kernel: Any) -> list[KernelFacts]:
     if kernel.metadata.target.backend != "cuda":
         return []
     found = read_kernels(kernel.asm["cubin"])

@@ -1,0 +1,1 @@
+"""The state of the running case: its options, phases, marks, kernels and evidence."""

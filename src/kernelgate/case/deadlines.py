@@ -1,0 +1,53 @@
+"""The clock, which the supervisor keeps so that a stuck child cannot stop it."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from kernelgate.records.outcomes import Phase
+
+DEFAULT_DEADLINE = 60.0
+#: A phase without a deadline of its own gets this many times that of the launch.
+MULTIPLES = {Phase.IMPORT: 3, Phase.COMPILE: 10}
+LONGEST = 7 * 24 * 3600
+
+
+def parse_seconds(value: Any) -> float:
+    if not 0 < (seconds := float(value)) <= LONGEST:
+        raise ValueError(f"a deadline is above 0 and at most {LONGEST} seconds, not {value}")
+    return seconds
+
+
+class Clock:
+    """Adds up the time in each phase, so that a loop through two phases also runs out."""
+
+    def __init__(self, deadlines: Mapping[str, float], phase: Phase) -> None:
+        self._deadlines = deadlines
+        self._spent: dict[Phase, float] = defaultdict(float)
+        self._since = time.monotonic()
+        self._earlier_samples = 0.0
+        self.phase = phase
+
+    def enter(self, phase: Phase) -> None:
+        now = time.monotonic()
+        self._spent[self.phase] += now - self._since
+        if phase is Phase.TIMING and self.phase is Phase.LAUNCH:
+            self._earlier_samples = self._spent[phase]
+        self.phase, self._since = phase, now
+
+    @property
+    def deadline(self) -> float:
+        """The child ends a wait by itself. Each sample may take as long as the case may."""
+        if self.phase is Phase.WAIT:
+            return LONGEST
+        return self._deadlines[Phase.LAUNCH if self.phase is Phase.TIMING else self.phase]
+
+    def remaining(self) -> float:
+        self.enter(self.phase)
+        excused = self._earlier_samples if self.phase is Phase.TIMING else 0
+        return self.deadline - self._spent[self.phase] + excused
+
+    def seconds(self) -> dict[str, float]:
+        self.enter(self.phase)
+        return {phase.value: round(spent, 3) for phase, spent in self._spent.items()}

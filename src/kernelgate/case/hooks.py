@@ -1,0 +1,103 @@
+"""The two events that every check hangs on: a kernel was compiled, and a kernel is launched.
+
+Each toolchain's `hooks.py` calls `compiled` and `launch`. A check registers a plugin with
+`PLUGINS` that implements `kernel_compiled`, or wraps `kernel_launch`.
+"""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import pluggy
+
+from kernelgate.records.model import KernelFacts
+
+T = TypeVar("T")
+
+hookimpl = pluggy.HookimplMarker("kernelgate")
+_hookspec = pluggy.HookspecMarker("kernelgate")
+
+
+class Unreadable(Exception):
+    """Machine code could not be read. The message goes into the record, so it holds no path."""
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """The result of one compile, which may hold several GPU functions."""
+
+    toolchain: str
+    #: An entry for each function. Empty where the target is not an NVIDIA GPU.
+    facts: tuple[KernelFacts, ...]
+    #: Tells it from other kernels where its facts have no digest.
+    digest: str
+    #: The main thread compiled it, so its place among the others is the same on every run.
+    in_order: bool = True
+    #: It came from a file that the user's code named, which any compiler may have written.
+    loaded: bool = False
+
+    @classmethod
+    def read(
+        cls,
+        toolchain: str,
+        reader: Callable[[], Iterable[KernelFacts]],
+        source: Callable[[], object],
+        *,
+        loaded: bool = False,
+    ) -> Self:
+        """An error in `reader` is recorded as unread code, and does not fail the case."""
+        text = ""
+        try:
+            facts = tuple(reader())
+            text = "" if facts else str(source())
+        except Exception as error:
+            why = str(error) if isinstance(error, Unreadable) else f"got {type(error).__name__}"
+            facts = (KernelFacts("kernel", unread=why),)
+        digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+        in_order = threading.current_thread() is threading.main_thread()
+        return cls(toolchain, facts, digest, in_order, loaded)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A call that puts work on the GPU. One launch may contain others."""
+
+    #: None for `gpu.launch`, whose function may launch any kernels.
+    kernel: Kernel | None
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: Mapping[str, Any]
+
+
+class _Specification:
+    @_hookspec
+    def kernel_compiled(self, kernel: Kernel) -> None:
+        """The kernel was compiled, or taken from a cache. One kernel may be announced often."""
+
+    @_hookspec(firstresult=True)
+    def kernel_launch(self, launch: Launch) -> Any:
+        """Makes the launch and returns its result. Implement it as a wrapper."""
+
+
+class _Launcher:
+    @hookimpl(trylast=True)
+    def kernel_launch(self, launch: Launch) -> Any:
+        __tracebackhide__ = True
+        return launch.function(*launch.args, **launch.kwargs)
+
+
+PLUGINS = pluggy.PluginManager("kernelgate")
+PLUGINS.add_hookspecs(_Specification)
+PLUGINS.register(_Launcher())
+
+
+def compiled(kernel: Kernel) -> None:
+    PLUGINS.hook.kernel_compiled(kernel=kernel)
+
+
+def launch(kernel: Kernel | None, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    __tracebackhide__ = True
+    result: T = PLUGINS.hook.kernel_launch(launch=Launch(kernel, function, args, kwargs))
+    return result

@@ -1,0 +1,193 @@
+"""The plugin's command line."""
+
+import argparse
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pytest
+
+from kernelgate.case.deadlines import DEFAULT_DEADLINE, LONGEST, MULTIPLES, parse_seconds
+from kernelgate.errors import InputError
+from kernelgate.machine.hardware import Target, check_gpu, parse_arch
+from kernelgate.records.model import Tool, chosen, parse_shard
+from kernelgate.records.outcomes import Phase, Require
+
+T = TypeVar("T")
+
+#: A session with a plugin of this name is itself a child.
+CHILD_PLUGIN = "kernelgate-child"
+TARGET = pytest.StashKey[Target]()
+#: On an item, the value of its `gpu` fixture.
+GPU = pytest.StashKey[Any]()
+
+#: Under a sanitizer, all but a compile gets this many times its deadline.
+STRETCH = 10
+
+#: Names a pipe on which `kernelgate run` gives the word, once it has checked the env.
+AFTER = "KERNELGATE_AFTER"
+
+REQUIRE_KERNEL = "--kernelgate-require-kernel"
+OFF = "--kernelgate-no-timing"
+ONLY = "--kernelgate-only-timed"
+_RECORD = "--kernelgate"
+_RUNS_NOTHING = (
+    "help",
+    "version",
+    "markers",
+    "cacheshow",
+    "collectonly",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "setuponly",
+    "setupplan",
+)
+
+
+class _StoreRequire(argparse.Action):
+    """Also notes a request for builds alone, which the default of the same name is not."""
+
+    def __call__(self, _: Any, parsed: argparse.Namespace, value: Any, *__: Any) -> None:
+        parsed.kernelgate_require = value
+        parsed.kernelgate_builds_only = value == Require.COMPILE
+
+
+def add_options(parser: pytest.Parser) -> None:
+    add = parser.getgroup("kernelgate").addoption
+    add(_RECORD, metavar="FILE", help="run each case under supervision, and write a record")
+    add(
+        "--kernelgate-deadline",
+        metavar="SECONDS",
+        type=_checked(parse_seconds),
+        default=DEFAULT_DEADLINE,
+        help=f"a case's time apart from imports and compiles (default: {DEFAULT_DEADLINE:g})",
+    )
+    for phase, multiple in MULTIPLES.items():
+        add(
+            f"--kernelgate-{phase}-deadline",
+            metavar="SECONDS",
+            type=_checked(parse_seconds),
+            help=f"the time for the {phase} phase (default: {multiple} times the deadline)",
+        )
+    add("--kernelgate-env", metavar="NAME", help="the env's name (default: FILE's, without .jsonl)")
+    add(
+        "--kernelgate-arch",
+        metavar="ARCH",
+        type=_checked(parse_arch),
+        help="build for this GPU architecture (default: the GPU's, or sm_90a without one)",
+    )
+    add(
+        "--kernelgate-require",
+        action=_StoreRequire,
+        choices=[level.value for level in Require],
+        default=Require.COMPILE.value,
+        help="with `run`, a case must pass on a GPU; with `compile`, an unusable GPU is no error",
+    )
+    add(
+        REQUIRE_KERNEL,
+        action="store_true",
+        help="a run in which the toolchain built or ran no kernel is not green",
+    )
+    add(
+        "--kernelgate-seed",
+        type=int,
+        default=0,
+        help="varies the inputs of the `gpu` fixture's cases",
+    )
+    add(
+        "--kernelgate-shard",
+        metavar="I/N",
+        type=_checked(parse_shard),
+        help="run one of N parts; FILE's name gains .shard-I-of-N",
+    )
+    add("--kernelgate-resume", action="store_true", help="run only what FILE has no result for")
+    add("--kernelgate-sanitize", action="store_true", help="run the cases under compute-sanitizer")
+    add(
+        "--kernelgate-sanitize-tool",
+        choices=[tool.value for tool in Tool],
+        help="likewise, with this tool (default: memcheck)",
+    )
+    add(OFF, action="store_true", help="check the values of timed cases, and do not time them")
+    # The gate's way to time some cases again: ids among the arguments would add to its paths.
+    add(ONLY, metavar="FILE", type=_read_ids, help=argparse.SUPPRESS)
+    parser.addini(
+        "kernelgate_preload",
+        "modules imported once and shared by all case processes; they must not touch CUDA",
+        type="args",
+        default=["torch"],
+    )
+    parser.addini(
+        "kernelgate_independent",
+        "no case needs another module's import or a fixture left up, so processes start quicker",
+        type="bool",
+        default=False,
+    )
+    parser.addini(
+        "kernelgate_earlier",
+        "records, with * in a file's name, by whose times the longest kernels are started first",
+        type="args",
+    )
+
+
+def is_wanted(options: argparse.Namespace) -> bool:
+    """Whether to record: a command that only lists things must leave an earlier record alone."""
+    listing = any(getattr(options, name, None) for name in _RUNS_NOTHING)
+    needs_record = options.kernelgate_shard or options.kernelgate_resume or sanitizer(options)
+    if needs_record and options.kernelgate is None and not listing:
+        raise pytest.UsageError(f"kernelgate: to shard, resume or sanitize, add {_RECORD} FILE")
+    return options.kernelgate is not None and not listing
+
+
+def check_machine(options: argparse.Namespace) -> None:
+    """Raise MachineError for a GPU that cannot be used, unless only a build was asked for."""
+    if not getattr(options, "kernelgate_builds_only", False):
+        check_gpu(options.kernelgate_arch)
+
+
+def sanitizer(options: argparse.Namespace) -> Tool | None:
+    """The tool that the cases run under. With one, their times mean nothing."""
+    return chosen(options.kernelgate_sanitize, options.kernelgate_sanitize_tool)
+
+
+def deadlines(options: argparse.Namespace) -> dict[str, float]:
+    launch: float = options.kernelgate_deadline
+    plain: dict[str, float] = {Phase.LAUNCH: launch} | {
+        phase: getattr(options, f"kernelgate_{phase}_deadline") or multiple * launch
+        for phase, multiple in MULTIPLES.items()
+    }
+    return stretched(plain) if sanitizer(options) else plain
+
+
+def stretched(deadlines: Mapping[str, float]) -> dict[str, float]:
+    return {
+        phase: seconds if phase == Phase.COMPILE else min(seconds * STRETCH, LONGEST)
+        for phase, seconds in deadlines.items()
+    }
+
+
+def without_record(args: Sequence[str]) -> Iterator[str]:
+    """pytest would take an existing FILE into its choice of rootdir, which changes every id."""
+    remaining = iter(args)
+    for arg in remaining:
+        if arg == _RECORD:
+            next(remaining, None)
+        else:
+            yield arg
+
+
+def _checked(parse: Callable[[str], T]) -> Callable[[str], T]:
+    def convert(text: str) -> T:
+        try:
+            return parse(text)
+        except (InputError, ValueError) as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+def _read_ids(path: str) -> list[str]:
+    try:
+        return list(map(str, json.loads(Path(path).read_text())))
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"cannot read {path}: {error.strerror}") from None

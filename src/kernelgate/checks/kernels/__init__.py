@@ -1,0 +1,1 @@
+"""Records each case's kernels, and the facts of their code."""

@@ -1,0 +1,1 @@
+"""Guarded and poisoned memory for the `gpu` fixture."""

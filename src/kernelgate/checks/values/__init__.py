@@ -1,0 +1,1 @@
+"""Inputs, references, error bounds, and the assertions that use them."""

@@ -1,1 +1,0 @@
-"""Facts of the code that a toolchain generates."""

@@ -1,0 +1,64 @@
+"""A comparison as JSON, with nothing left out. docs/ci.md lists the fields."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from kernelgate.gate.finding import Finding
+from kernelgate.gate.formats.summary import summarise
+from kernelgate.gate.packages import moved_packages
+from kernelgate.gate.surface import surface_changes
+from kernelgate.gate.verdict import Comparison, Difference
+from kernelgate.records import schema
+from kernelgate.records.kernels import describe_kernels
+from kernelgate.records.known_issues import KnownIssue, explain
+
+FORMAT = 1
+
+
+def to_json(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
+    old, new = comparison.baseline.run, comparison.candidate.run
+
+    def case(each: Difference) -> dict[str, Any]:
+        issue = explain(issues, each.candidate, new.toolchain) if each.candidate else None
+        return {
+            "id": each.id,
+            "change": each.change,
+            "baseline": each.baseline and each.baseline.outcome,
+            "candidate": each.candidate and each.candidate.outcome,
+            "message": each.candidate.message if each.candidate else "",
+            "known_issue": issue and issue.id,
+            "waiver": each.waiver and asdict(each.waiver),
+            "findings": [_finding(found) for found in each.findings],
+        }
+
+    data = {
+        "format": FORMAT,
+        "verdict": comparison.verdict.name,
+        "require": comparison.require,
+        "baseline": schema.dump(old),
+        "candidate": schema.dump(new),
+        "evidence": describe_kernels(comparison.candidate, comparison.require),
+        "doubts": comparison.doubts,
+        "notes": [text for label, text in summarise(comparison).facts if label == "note"],
+        "packages": [asdict(each) for each in moved_packages(old, new)],
+        "surface": [
+            asdict(each) for each in surface_changes(comparison.baseline, comparison.candidate)
+        ],
+        "idle_waivers": [asdict(w) | {"why": why} for w, why in comparison.idle_waivers],
+        "cases": [case(each) for each in comparison.differences],
+    }
+    return json.dumps(data, indent=1, default=str) + "\n"
+
+
+def _finding(found: Finding) -> dict[str, Any]:
+    return {
+        "kind": found.kind.topic,
+        "reading": found.kind.label,
+        "subject": found.subject,
+        "text": found.sentence,
+        "blocks": found.blocks,
+        "waiver": found.waiver and asdict(found.waiver),
+        "times": [{"baseline": asdict(old), "candidate": asdict(new)} for old, new in found.times],
+    }

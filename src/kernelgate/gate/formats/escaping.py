@@ -1,0 +1,38 @@
+"""Any text as Markdown that shows just that text."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from kernelgate.records.text import printable
+
+
+def markdown_text(value: object) -> str:
+    if isinstance(value, Markup):
+        return value
+    return re.sub(
+        r"[\\`*\[\]<>|&~#@$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(str(value))
+    )
+
+
+def markdown_code(text: str) -> Markup:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    space = " " if len(fence) > 1 else ""
+    return Markup(f"{fence}{space}{printable(text)}{space}{fence}")
+
+
+def markdown_template(path: Path, code: Callable[[str], Markup] = markdown_code) -> jinja2.Template:
+    """It escapes every value that is not marked safe, and has the filter `code`."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(path.parent),
+        finalize=markdown_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["code"] = code
+    return environment.get_template(path.name)

@@ -1,0 +1,204 @@
+"""What a reader is told of a comparison, in the order and the groups that every format uses."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from kernelgate.gate.change import BLOCKING, Change
+from kernelgate.gate.formats import listing
+from kernelgate.gate.packages import moved_packages, short_hash
+from kernelgate.gate.rules.code import DRIFT
+from kernelgate.gate.surface import surface_changes
+from kernelgate.gate.verdict import Comparison, Difference, Verdict
+from kernelgate.gate.waivers import Waiver
+from kernelgate.records import ROOT, Case, Record
+from kernelgate.records.kernels import describe_kernels, describe_unhooked, has_launch, unhooked
+from kernelgate.records.known_issues import KnownIssue, explain
+from kernelgate.records.outcomes import BUILT, RED, Outcome
+from kernelgate.records.text import tally
+from kernelgate.toolchains import TOOLCHAINS
+
+#: Of the message of an env that does not work, this many lines are quoted.
+QUOTED = 8
+
+_HEADINGS = {
+    Change.REGRESSION: "Regressions",
+    Change.LOST_EVIDENCE: "Lost evidence",
+    Change.FIXED: "Fixed",
+    Change.IMPROVEMENT: "Improved",
+    Change.OTHER: "Other changes",
+}
+#: What varies among failures of one cause: numbers, addresses, and the names of scratch files.
+_PARTICULARS = re.compile(r"0x[0-9a-f]+|tmp\w+|-?\b(\d[\d.e+-]*|nan|inf)(%|\b)|\[[\d, ]*\]")
+
+
+@dataclass(frozen=True)
+class Group:
+    """Cases that changed in the same way, for the same cause."""
+
+    transition: str
+    #: From the message of the first of them.
+    quote: tuple[str, ...]
+    cases: tuple[str, ...]
+    issue: KnownIssue | None = None
+    waiver: Waiver | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    count: int
+    groups: tuple[Group, ...] = ()
+    #: For what is not a case, such as a package.
+    items: tuple[str, ...] = ()
+    blocking: bool = False
+    #: A few of its items say enough.
+    brief: bool = False
+
+
+@dataclass(frozen=True)
+class Summary:
+    verdict: str
+    #: Such as `tilelang-0.1.9 -> tilelang-0.1.10`.
+    step: str
+    #: A label and a text each: the kernels seen, the two sides, the doubts and the notes.
+    facts: tuple[tuple[str, str], ...]
+    sections: tuple[Section, ...]
+
+
+def summarise(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> Summary:
+    old, new = comparison.baseline, comparison.candidate
+    facts = [("evidence", describe_kernels(new, comparison.require))]
+    facts += [("baseline", _side(old)), ("candidate", _side(new))]
+    facts += [("too little evidence", doubt) for doubt in comparison.doubts]
+    facts += [("note", note) for note in _notes(comparison)]
+    sections = tuple(section for section in _sections(comparison, issues) if section.count)
+    step = f"{old.run.env} -> {new.run.env}"
+    return Summary(comparison.verdict.name, step, tuple(facts), sections)
+
+
+def transition(difference: Difference) -> str:
+    sides = (difference.baseline, difference.candidate)
+    before, after = map(_label, sides)
+    labels = "; ".join(dict.fromkeys(each.kind.label for each in difference.decisive))
+    if labels and before == after:
+        return f"{labels} ({after})"
+    return f"{before} -> {after}{labels and f'; {labels}'}"
+
+
+def _label(case: Case | None) -> str:
+    if case and case.fails_strict_xfail:
+        return "passed, which its strict xfail mark makes a failure"
+    return case.outcome.label if case else "absent"
+
+
+def _side(record: Record) -> str:
+    run = record.run
+    counts = "; ".join(tally(record.cases)) or "no cases"
+    adapter = TOOLCHAINS.get(run.toolchain.name) if run.toolchain else None
+    digest = adapter and short_hash(run, adapter.distribution)
+    return f"{run.toolchain or run.env}{f' {digest}' if digest else ''}, {run.setting}: {counts}"
+
+
+def _notes(comparison: Comparison) -> Iterator[str]:
+    old, new = comparison.baseline.run, comparison.candidate.run
+    candidate = comparison.candidate
+    ran = any(has_launch(case, candidate) for case in candidate.on_gpu)
+    if comparison.verdict is Verdict.UPGRADE and not ran:
+        yield "no kernel was run on a GPU, so a wrong result or a hang would not have shown"
+    for side, own, other in (("baseline", old, new), ("candidate", new, old)):
+        yield from (f"{side}: {note}" for note in own.notes if note not in other.notes)
+    yield from (note for note in old.notes if note in new.notes)
+    for what in ("python", "cuda_toolkit", "driver", "gpu"):
+        before, after = getattr(old, what), getattr(new, what)
+        if before and after and before != after:
+            yield f"the sides also differ in their {what.replace('_', ' ')}: {before} -> {after}"
+    for hook in sorted(unhooked(comparison.baseline) & unhooked(candidate)):
+        yield describe_unhooked(*hook)
+    yield from listing.notes(comparison)
+    yield from comparison.notes
+
+
+def _sections(comparison: Comparison, issues: Sequence[KnownIssue]) -> Iterator[Section]:
+    old, new = comparison.baseline, comparison.candidate
+
+    def section(heading: str, differences: list[Difference], blocking: bool = False) -> Section:
+        count = sum(each.id != ROOT for each in differences) or len(differences)
+        return Section(heading, count, _groups(differences, new, issues), blocking=blocking)
+
+    for change, heading in _HEADINGS.items():
+        differences = [each for each in comparison.having(change) if not each.waiver]
+        yield section(heading, differences, change in BLOCKING)
+        if change is Change.LOST_EVIDENCE:
+            yield section("Waived", [each for each in comparison.differences if each.waiver])
+    unchanged = comparison.having(Change.UNCHANGED)
+    still = [same for same in unchanged if same.candidate and same.candidate.outcome in RED]
+    yield section("Failing on both sides", still)
+    if (root := old.results.get(ROOT)) and root.outcome in RED:
+        yield Section("The baseline does not work", 1, items=_quote(root, QUOTED), blocking=True)
+    idle = [f"{waiver.case}: {why}" for waiver, why in comparison.idle_waivers]
+    yield Section("Waivers that covered nothing", len(idle), items=tuple(idle), blocking=True)
+    for heading, lines in listing.sections(comparison).items():
+        yield Section(heading, len(lines), items=tuple(lines), brief=heading == DRIFT.section)
+    # An env that was not built to its end has only some of its packages.
+    moved = moved_packages(old.run, new.run) if old.run.toolchain and new.run.toolchain else []
+    yield Section("Packages that differ", len(moved), items=tuple(map(str, moved)))
+    lost = tuple(map(str, surface_changes(old, new)))
+    yield Section("Public names removed or changed", len(lost), items=lost)
+    untested = _untested(new)
+    items = tuple(f"{count} {why}" for why, count in untested.most_common())
+    yield Section("Not tested", untested.total(), items=items)
+
+
+def _groups(
+    differences: Iterable[Difference], candidate: Record, issues: Sequence[KnownIssue]
+) -> tuple[Group, ...]:
+    """The largest first, after the env itself."""
+    by_cause = defaultdict(list)
+    for difference in differences:
+        case = difference.candidate
+        issue = explain(issues, case, candidate.run.toolchain) if case else None
+        said = case.headline if case and case.outcome not in BUILT else ""
+        cause = issue or _found(difference) or _PARTICULARS.sub("", said)
+        by_cause[transition(difference), cause, difference.waiver].append(difference)
+    groups, quoted = [], set()
+    for (change, cause, waiver), same in sorted(
+        by_cause.items(), key=lambda item: (item[1][0].id != ROOT, -len(item[1]))
+    ):
+        case, of_env = same[0].candidate, ROOT in candidate.results
+        quote = _quote(case, QUOTED if of_env else 1) if case else ()
+        if (case and case.outcome in BUILT) or (of_env and quote in quoted):
+            quote = ()
+        quote = _found(same[0]) or quote
+        quoted.add(quote)
+        issue = cause if isinstance(cause, KnownIssue) else None
+        if same[0].id == ROOT:
+            change = "the candidate cannot be installed or imported"
+        names = tuple(_name(each) for each in same if each.id != ROOT)
+        groups.append(Group(change, quote, names, issue, waiver))
+    return tuple(groups)
+
+
+def _found(difference: Difference) -> tuple[str, ...]:
+    return tuple(each.text for each in difference.decisive)[:QUOTED]
+
+
+def _quote(case: Case, lines: int) -> tuple[str, ...]:
+    return tuple(line.strip() for line in case.message.splitlines() if line.strip())[:lines]
+
+
+def _name(difference: Difference) -> str:
+    case = difference.candidate
+    return f"{difference.id}{' (provoked)' if case and case.provoked else ''}"
+
+
+def _untested(candidate: Record) -> Counter[str]:
+    reasons: Counter[str] = Counter()
+    for case in candidate.cases:
+        if case.outcome in BUILT:
+            reasons[f"only {case.outcome} for {case.target or 'another target'}, not run"] += 1
+        elif case.outcome in (Outcome.SKIPPED, Outcome.UNSUPPORTED):
+            what = f"{case.outcome}{' (whole module)' if case.scope else ''}"
+            reasons[f"{what}: {case.headline}" if case.headline else what] += 1
+    return reasons

@@ -1,0 +1,221 @@
+"""Which GPU this machine offers, and what follows for the target of a build."""
+
+import contextlib
+import ctypes
+import functools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelgate.errors import InputError, MachineError
+from kernelgate.machine import driver
+
+DEFAULT_ARCH = "sm_90a"
+CPU = "cpu"
+VISIBLE = "CUDA_VISIBLE_DEVICES"
+
+#: Set where the GPU is hidden on purpose, as it is from a case that is only built.
+NO_GPU = "KERNELGATE_NO_GPU"
+
+_AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
+_ROOT = Path("/")
+#: The vendor and the start of the class of a GPU on the PCI bus. An AMD display is not one.
+_PCI_GPUS = {"0x10de 0x03": "NVIDIA", "0x1002 0x12": "AMD"}
+_PRINT_ARCH = "from kernelgate.machine.hardware import find_device; print(find_device().arch)"
+
+_MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
+
+
+@dataclass(frozen=True)
+class Device:
+    model: str
+    arch: str
+
+
+@dataclass(frozen=True)
+class Target:
+    """What kernels are built for, and whether this machine can run them."""
+
+    arch: str
+    runs: bool
+
+    @property
+    def capability(self) -> int:
+        """90 for sm_90a, and 0 for what is not an NVIDIA GPU."""
+        return int(self.arch[3:].rstrip("a")) if self.arch.startswith("sm_") else 0
+
+    @classmethod
+    def choose(cls, wanted: str | None, present: str | None) -> "Target":
+        arch = wanted or present or DEFAULT_ARCH
+        return cls(arch, runs=arch in (present, CPU))
+
+
+def parse_arch(text: str) -> str:
+    """`sm_90` means `sm_90a`: kernels are built with all the instructions of their GPU."""
+    name = text.strip().lower()
+    if re.fullmatch(rf"{CPU}|ascend|gfx[0-9a-f]{{3,4}}", name):
+        return name
+    match = re.fullmatch(r"sm_?(\d{2,3})a?", name)
+    if not match:
+        raise InputError(f"{text!r} is not a GPU architecture; write it like sm_90a or gfx942")
+    return _arch_name(int(match[1]))
+
+
+def _arch_name(capability: int) -> str:
+    return f"sm_{capability}{'a' if capability >= 90 else ''}"
+
+
+@functools.cache
+def find_device() -> Device | None:
+    """The first visible GPU. This initialises CUDA, so the caller cannot fork cases afterwards.
+
+    A driver that fails is a MachineError: a broken GPU runner must not pass as a CPU machine.
+    """
+    return _nvidia_device() or _amd_device(_AMD_NODES)
+
+
+def check_gpu(arch: str | None = None) -> None:
+    """Raise MachineError if this machine has a GPU that cannot be used.
+
+    Such a run would only build, and pass. An `arch` is a request for just that, unless it is
+    known to be the GPU's own.
+    """
+    if find_device() or os.environ.get(NO_GPU):
+        return
+    hidden = _hidden_arch()
+    if arch not in (None, hidden):
+        return
+    if hidden:
+        cause = f"{VISIBLE}={os.environ[VISIBLE]!r} hides it"
+    elif not (vendor := _gpu_vendor()):
+        return
+    else:
+        cause = "/dev/kfd cannot be opened" if vendor == "AMD" else _why_no_nvidia_device()
+    raise MachineError(
+        f"this machine has a GPU that cannot be used: {cause}. To build without running, "
+        "pass `--require compile` (to pytest, `--kernelgate-require compile`)"
+    )
+
+
+def _hidden_arch() -> str | None:
+    """The architecture of the GPU that a process would find if VISIBLE were not set."""
+    if VISIBLE not in os.environ or not (driver.loaded() or _AMD_NODES.exists()):
+        return None
+    environment = {name: value for name, value in os.environ.items() if name != VISIBLE}
+    command = [sys.executable, "-P", "-c", _PRINT_ARCH]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    return done.stdout.strip() or None
+
+
+def _gpu_vendor() -> str | None:
+    """From the kernel, which shows a GPU also to a container that was not given it."""
+    for device in _ROOT.glob("sys/bus/pci/devices/*"):
+        with contextlib.suppress(OSError):
+            vendor, kind = ((device / name).read_text().strip() for name in ("vendor", "class"))
+            if name := _PCI_GPUS.get(f"{vendor} {kind[:4]}"):
+                return name
+    nodes = (*_ROOT.glob("proc/driver/nvidia/gpus/*"), *_ROOT.glob("dev/nvidia[0-9]*"))
+    return "NVIDIA" if nodes else None
+
+
+def _why_no_nvidia_device() -> str:
+    advice = "is the driver installed, and was this container started with the GPU?"
+    if not (cuda := driver.loaded()):
+        return f"there is no {driver.LIBRARY} ({advice})"
+    if cuda.cuInit(0) == driver.STUB_LIBRARY:
+        return f"the {driver.LIBRARY} on the library path is the toolkit's stub"
+    return f"the CUDA driver finds no device ({advice})"
+
+
+def _amd_device(nodes: Path) -> Device | None:
+    """From the kernel driver's topology, where 90402 is gfx942 and a CPU has 0."""
+    if not os.access("/dev/kfd", os.R_OK) or os.environ.get(VISIBLE) == "":
+        return None
+    for properties in sorted(nodes.glob("*/properties")):
+        with contextlib.suppress(PermissionError):  # A GPU that belongs to another container.
+            if match := re.search(r"gfx_target_version ([1-9]\d*)", properties.read_text()):
+                version = int(match[1])
+                arch = f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
+                return Device(f"AMD {arch}", arch)
+    return None
+
+
+def _nvidia_device() -> Device | None:
+    try:
+        cuda = ctypes.CDLL(driver.LIBRARY)
+    except OSError:
+        return None
+    device, name = ctypes.c_int(), ctypes.create_string_buffer(256)
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    status = (
+        cuda.cuInit(0)
+        or cuda.cuDeviceGet(ctypes.byref(device), 0)
+        or cuda.cuDeviceGetName(name, len(name), device)
+        or cuda.cuDeviceGetAttribute(ctypes.byref(major), _MAJOR, device)
+        or cuda.cuDeviceGetAttribute(ctypes.byref(minor), _MINOR, device)
+    )
+    if status in (driver.NO_DEVICE, driver.STUB_LIBRARY):
+        return None
+    if status:
+        raise MachineError(f"the CUDA driver does not start: {driver.describe(cuda, status)}")
+    return Device(name.value.decode(), _arch_name(10 * major.value + minor.value))
+
+
+def gpu_orders() -> tuple[str, ...]:
+    """For each GPU like the first, a value of VISIBLE that puts it first and hides no other."""
+    if len(alike := _alike()) < 2:
+        return ()
+    models = _nvidia_models()
+    names = os.environ[VISIBLE].split(",") if VISIBLE in os.environ else range(len(models))
+    return tuple(",".join(map(str, [names[n], *names[:n], *names[n + 1 :]])) for n in alike)
+
+
+def free_gpu_memory() -> list[int]:
+    """The free bytes of each GPU like the first, after `find_device`. It creates no context."""
+    import pynvml
+
+    free = []
+    with contextlib.suppress(pynvml.NVMLError):
+        for ordinal in _alike():
+            pynvml.nvmlInit()
+            identifier = ctypes.create_string_buffer(16)
+            driver.call("cuDeviceGetUuid", identifier, ordinal)
+            handle = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid.UUID(bytes=identifier.raw)}")
+            free.append(int(pynvml.nvmlDeviceGetMemoryInfo(handle).free))
+    return free
+
+
+def _alike() -> list[int]:
+    """A record names one model, so only the GPUs of that model are used."""
+    models = _nvidia_models()
+    return [ordinal for ordinal, model in enumerate(models) if model == models[0]]
+
+
+def _nvidia_models() -> list[bytes]:
+    cuda, count, name = driver.loaded(), ctypes.c_int(), ctypes.create_string_buffer(256)
+    if cuda is None or cuda.cuDeviceGetCount(ctypes.byref(count)):
+        return []
+    return [name.value for n in range(count.value) if not cuda.cuDeviceGetName(name, len(name), n)]
+
+
+def driver_version() -> str | None:
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+        return str(pynvml.nvmlSystemGetDriverVersion())
+    except pynvml.NVMLError:
+        return None
+
+
+def toolkit_version() -> str | None:
+    """That of the nvcc on the PATH."""
+    if not (nvcc := shutil.which("nvcc")):
+        return None
+    banner = subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout
+    return match[1] if (match := re.search(r"release [\d.]+, V([\d.]+)", banner)) else None

@@ -1,0 +1,84 @@
+"""Which built-in suites there are, and a digest of the sources that each one runs."""
+
+import functools
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelgate import PACKAGE
+
+# Plain patterns, since the syntax tree of one source differs from one Python to the next.
+_TRIPLE = r'''"""(?:\\.|[^\\])*?"""|\'\'\'(?:\\.|[^\\])*?\'\'\''''
+_STRING = rf"""(?:{_TRIPLE}|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*')"""
+_COMMENT = re.compile(rf"({_STRING})|[ \t]*#[^\n]*", re.DOTALL)
+_DOCSTRING = re.compile(rf"(\A|:)\s*^ *(?>{_TRIPLE})$|({_STRING})", re.DOTALL | re.MULTILINE)
+_CPP_COMMENT = re.compile(r'("(?:\\.|[^\\"\n])*")|[ \t]*//[^\n]*')
+_IMPORT = re.compile(r"from kernelgate\.((?:suites|fixtures)[\w.]*) import (\([^)]*\)|.*)")
+_TEST = re.compile(r"^def (test_\w+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Suite:
+    digest: str
+    #: The ids of its test functions, without parameters.
+    tests: frozenset[str]
+
+
+def built_in_suites() -> dict[str, Suite]:
+    return {name: Suite(digest, _tests(name)) for name, digest in suite_digests().items()}
+
+
+@functools.cache
+def _tests(suite: str) -> frozenset[str]:
+    return frozenset(
+        f"{file.relative_to(PACKAGE).as_posix()}::{name}"
+        for file in (PACKAGE / "suites" / suite).rglob("test_*.py")
+        for name in _TEST.findall(_code(file))
+    )
+
+
+@functools.cache
+def suite_digests(package: Path = PACKAGE) -> Mapping[str, str]:
+    """By folder under suites/. Comments, docstrings, blank lines and READMEs do not count."""
+    code = functools.cache(_code)
+    digests = {}
+    for folder in _suites(package / "suites"):
+        files = [path for path in folder.rglob("*") if _is_source(path)]
+        for file in files:  # It grows as imports are found.
+            files += set(_imported(code(file), package)).difference(files)
+        total = hashlib.sha256()
+        for name, file in sorted((file.relative_to(package).as_posix(), file) for file in files):
+            total.update(f"{name}\0{code(file)}\0".encode())
+        digests[folder.relative_to(package / "suites").as_posix()] = total.hexdigest()[:12]
+    return digests
+
+
+def _suites(folder: Path) -> Iterator[Path]:
+    """The outermost folders that hold cases."""
+    if any(folder.glob("test_*.py")):
+        yield folder
+        return
+    for marker in sorted(folder.glob("*/__init__.py")):
+        yield from _suites(marker.parent)
+
+
+def _is_source(path: Path) -> bool:
+    return path.suffix in (".py", ".cu", ".cuh") and not path.name.startswith(".")
+
+
+def _code(file: Path) -> str:
+    text = file.read_text(encoding="utf-8")
+    if file.suffix == ".py":
+        text = _DOCSTRING.sub(r"\1\2", _COMMENT.sub(r"\1", text))
+    else:
+        text = _CPP_COMMENT.sub(r"\1", text)
+    return "\n".join(filter(str.strip, text.split("\n")))
+
+
+def _imported(code: str, package: Path) -> Iterator[Path]:
+    for module, names in _IMPORT.findall(code):
+        path = package.joinpath(*module.split("."))
+        modules = [path, *(path / name for name in re.findall(r"\w+", names) if path.is_dir())]
+        yield from filter(Path.is_file, (each.with_suffix(".py") for each in modules))

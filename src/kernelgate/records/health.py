@@ -1,0 +1,93 @@
+"""Whether one run is green, and its closing summary."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kernelgate.records import ROOT, Case, Identity, Record, kernels
+from kernelgate.records.known_issues import KnownIssue, explain
+from kernelgate.records.mutants import UNTRIED, Catch, judge
+from kernelgate.records.outcomes import BUILT, EVIDENCE, RED, Outcome, Require
+from kernelgate.records.text import printable, tally
+
+#: The summary names this many failures.
+SHOWN = 10
+
+
+def unexplained(record: Record, issues: Sequence[KnownIssue]) -> list[Case]:
+    """The red cases that no known issue accounts for."""
+    red = (case for case in record.cases if case.outcome in RED)
+    return [case for case in red if not explain(issues, case, record.run.toolchain)]
+
+
+def fails(case: Case, issues: Sequence[KnownIssue], toolchain: Identity | None) -> bool:
+    """Whether pytest counted this result as a failure."""
+    if case.mutant:
+        return case.outcome is not case.mutant.expects and not untried(case, issues, toolchain)
+    return (case.outcome in RED) != case.xfail and not explain(issues, case, toolchain)
+
+
+def untried(mutant: Case, issues: Sequence[KnownIssue], toolchain: Identity | None) -> bool:
+    """Whether it was not run, or failed just as its twin is known to on this toolchain."""
+    assert mutant.mutant
+    as_twin = replace(mutant, id=mutant.mutant.twin, mutant=None)
+    return mutant.outcome in UNTRIED - RED or explain(issues, as_twin, toolchain) is not None
+
+
+def shortfall(record: Record, require: Require, needs_kernel: bool) -> str | None:
+    """Why a run without a single failure is still not green."""
+    toolchain = record.run.toolchain.name if record.run.toolchain else None
+    outcomes = {case.outcome for case in record.cases}
+    if not outcomes & EVIDENCE.keys():
+        return "no case passed or compiled"
+    if require is Require.RUN and not record.passed_on_gpu:
+        return "a run on a GPU is required, and no case passed on one"
+    if toolchain and (copy := next(kernels.unpinned_imports(record, toolchain), None)):
+        return copy
+    if needs_kernel and (missing := kernels.missing_evidence(record, require, toolchain)):
+        return missing
+    if any(judge(mutant, record) is Catch.MISSED for mutant in record.mutants):
+        return "a planted fault was not caught"
+    if any(mutant.outcome is Outcome.NOT_RUN for mutant in record.mutants):
+        return "the run ended before its mutants"
+    return None
+
+
+def summary(
+    record: Record, issues: Sequence[KnownIssue], require: Require, needs_kernel: bool
+) -> list[str]:
+    return [printable(line) for line in _lines(record, issues, require, needs_kernel)]
+
+
+def _lines(
+    record: Record, issues: Sequence[KnownIssue], require: Require, needs_kernel: bool
+) -> Iterator[str]:
+    run = record.run
+    failed = [case for case in unexplained(record, issues) if case.outcome is not Outcome.NOT_RUN]
+    for case in failed[:SHOWN]:
+        name = "the whole run" if case.id == ROOT else case.id
+        yield f"{case.outcome}: {name}: {case.headline[:200]}"
+    if len(failed) > SHOWN:
+        yield f"and {len(failed) - SHOWN} more in the record"
+    known = Counter(explain(issues, case, run.toolchain) for case in record.cases)
+    for issue in issues:
+        if known[issue]:
+            yield f"known issue ({known[issue]} {issue.outcome}): {issue.title}"
+        elif issue.fixed_in(record):
+            yield f"known issue fixed, it no longer reproduces: {issue.title}"
+    if catches := Counter(judge(mutant, record) for mutant in record.mutants):
+        yield "mutants (planted faults): " + "; ".join(f"{n} {c}" for c, n in catches.items())
+    yield from (kernels.describe_unhooked(*hook) for hook in sorted(kernels.unhooked(record)))
+    yield kernels.describe_kernels(record, require)
+    if reason := shortfall(record, require, needs_kernel):
+        yield f"not green: {reason}"
+    by_target = defaultdict(list)
+    for case in record.cases:
+        by_target[case.target or run.target].append(case)
+    own = by_target.pop(run.target, [])
+    for target, cases in sorted(by_target.items()):
+        yield f"for {target}: {'; '.join(tally(cases))}"
+    if run.arch != run.target and any(case.outcome in BUILT for case in own):
+        yield f"compiled, not run: there is {run.hardware} here, so none of its results was checked"
+    toolchain = f", {run.toolchain}" if run.toolchain else ""
+    yield f"{run.env}{toolchain}, {run.setting}: {'; '.join(tally(own)) or 'no cases'}"

@@ -1,0 +1,140 @@
+"""The toolchains' own faults, as listed in matrix/known-issues.toml."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from kernelgate import PACKAGE
+from kernelgate.errors import InputError
+from kernelgate.records import Case, Identity, Record, schema
+from kernelgate.records.outcomes import EVIDENCE, FAILURES, SEVERE, Outcome
+
+BUILT_IN = PACKAGE / "matrix" / "known-issues.toml"
+
+#: The weakest outcome that gets past a failure, where that is less than a pass.
+_ENOUGH = {
+    Outcome.IMPORT_ERROR: Outcome.LOWERED,
+    Outcome.COMPILE_ERROR: Outcome.COMPILED,
+    Outcome.UNSUPPORTED: Outcome.COMPILED,
+}
+
+
+@dataclass(frozen=True)
+class KnownIssue:
+    id: str
+    title: str
+    toolchain: str
+    #: Case ids in which `*` stands for any text.
+    cases: tuple[str, ...]
+    outcome: Outcome
+    #: Text that the case's message must contain.
+    message: str
+    cause: str
+    workaround: str
+    link: str
+    #: Exact, because faults come and go between releases.
+    versions: tuple[str, ...] = ()
+    #: For a fault that is still open: this version and every later one.
+    open_since: str | None = None
+    libraries: str | None = None
+    provoked: bool = False
+
+    def __post_init__(self) -> None:
+        if bool(self.versions) == bool(self.open_since):
+            raise ValueError("give either versions or open_since")
+        if self.outcome not in FAILURES:
+            raise ValueError(f"{self.outcome} is not a failure")
+        if not self.cases or not self.message.strip():
+            raise ValueError("cases and message must not be empty")
+        if not re.fullmatch(r"https?://[^\s<>()]+", self.link):
+            raise ValueError("link must be a web address")
+        for version in self.versions or (self.open_since,):
+            Version(str(version))
+
+    @property
+    def affected(self) -> str:
+        versions = ", ".join(self.versions) or f"{self.open_since} and later (still open)"
+        return f"{self.toolchain} {versions}" + (f" ({self.libraries})" if self.libraries else "")
+
+    def affects(self, toolchain: Identity | None) -> bool:
+        if toolchain is None or toolchain.name != self.toolchain:
+            return False
+        if self.libraries and not fnmatchcase(toolchain.libraries or "", self.libraries):
+            return False
+        try:
+            version = Version(toolchain.version)
+        except InvalidVersion:
+            return False
+        if self.open_since:
+            return version >= Version(self.open_since)
+        return version in map(Version, self.versions)
+
+    def names(self, case_id: str) -> bool:
+        return any(matches(pattern, case_id) for pattern in self.cases)
+
+    def explains(self, case: Case, toolchain: Identity | None) -> bool:
+        """Everything must match, so that the issue hides nothing new."""
+        return (
+            case.outcome is self.outcome
+            and not case.mutant
+            and self.message in case.message
+            and (self.names(case.id) or self.names(case.subtest_of or case.id))
+            and self.affects(toolchain)
+        )
+
+    @property
+    def is_severe(self) -> bool:
+        """It gives a wrong result, a fault, a hang or a crash with no provocation."""
+        return self.outcome in SEVERE and not self.provoked
+
+    def is_gone(self, record: Record) -> bool:
+        """The record has some of its cases, and all of those got past the point of failure."""
+        outcomes = {case.outcome for case in record.cases if self.names(case.id)}
+        return bool(outcomes) and all(gets_past(self.outcome, each) for each in outcomes)
+
+    def fixed_in(self, record: Record) -> bool:
+        """Listed for the record's version, yet gone."""
+        return self.affects(record.run.toolchain) and self.is_gone(record)
+
+
+def gets_past(failure: Outcome, outcome: Outcome) -> bool:
+    """Whether a case with this outcome shows that it no longer has that failure.
+
+    A build says nothing of a launch, and generated source nothing of its compiler. A skip or a
+    refusal shows nothing, since the case still does not work.
+    """
+    return EVIDENCE.get(outcome, 0) >= EVIDENCE[_ENOUGH.get(failure, Outcome.PASSED)]
+
+
+def matches(pattern: str, case_id: str) -> bool:
+    """Only `*` is special, since ids are full of brackets."""
+    return bool(re.fullmatch(re.escape(pattern).replace(r"\*", ".*"), case_id))
+
+
+def explain(
+    issues: Iterable[KnownIssue], case: Case, toolchain: Identity | None
+) -> KnownIssue | None:
+    return next((issue for issue in issues if issue.explains(case, toolchain)), None)
+
+
+@dataclass(frozen=True)
+class _File:
+    issue: tuple[KnownIssue, ...] = ()
+
+
+def read_known_issues(path: Path = BUILT_IN) -> tuple[KnownIssue, ...]:
+    try:
+        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        issues = schema.load(_File, data, strict=True).issue
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    if len({issue.id for issue in issues}) < len(issues):
+        raise InputError(f"{path}: two issues have the same id")
+    return issues

@@ -1,0 +1,18 @@
+"""Ids and messages come from records that anyone may have written."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from kernelgate.records.model import Case
+from kernelgate.records.outcomes import Outcome
+
+
+def printable(text: str) -> str:
+    """One line, with control characters spelled out so that a terminal does not obey them."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def tally(cases: Iterable[Case]) -> list[str]:
+    """Such as `["80 passed", "3 compiled, not run", "1 hang"]`."""
+    counts = Counter(case.outcome for case in cases)
+    return [f"{counts[outcome]} {outcome.label}" for outcome in Outcome if counts[outcome]]

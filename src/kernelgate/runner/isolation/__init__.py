@@ -1,0 +1,1 @@
+"""Runs cases in a child process, which is replaced after any failure."""

@@ -1,0 +1,1 @@
+"""Spreads the cases over xdist's workers."""

@@ -1,0 +1,64 @@
+"""Workers that `--tx` starts with files, packages or a GPU of their own."""
+
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from kernelgate.case import options
+from kernelgate.checks.sanitizer import launch
+from kernelgate.errors import MachineError
+from kernelgate.machine import hardware
+from kernelgate.machine.provenance import installed_packages
+from kernelgate.records import Case, Run
+from kernelgate.records.scrub import scrub
+from kernelgate.runner.xdist.worker_config import RemoteWorker, WorkerConfig
+from kernelgate.toolchains import TOOLCHAINS
+
+_DECISIVE = ("kernelgate", "torch", *(each.distribution for each in TOOLCHAINS.values()))
+
+
+def describe(node: Any, run: Run, root: Path) -> RemoteWorker | None:
+    """None for a worker that is a plain subprocess of the controller."""
+    spec = node.gateway.spec
+    if spec.popen and not (spec.chdir or spec.python or spec.via or spec.env):
+        return None
+    there = None
+    if spec.chdir:  # xdist copies each folder of `--rsyncdir` to there, under its own name.
+        copied = (each for each in node.nodemanager.roots if root.is_relative_to(each))
+        there = next((str(root.relative_to(each.parent)) for each in copied), None)
+    packages = {name: run.packages[name] for name in _DECISIVE if name in run.packages}
+    return RemoteWorker(there, run.gpu, packages)
+
+
+def masked(case: Case, told: WorkerConfig, root: str) -> Case:
+    """Mask a message on the worker's host, whose name and paths the controller does not know."""
+    return replace(case, message=scrub(case.message, Path(root))) if told.elsewhere else case
+
+
+def settle_in(config: pytest.Config, told: WorkerConfig) -> WorkerConfig:
+    """The briefing for this worker's host. Raises MachineError if the record would misstate it."""
+    if not (elsewhere := told.elsewhere):
+        return told
+    device, installed = hardware.find_device(), installed_packages(sys.path)
+    wanted = {"GPU": elsewhere.gpu} | dict(elsewhere.packages)
+    found = {"GPU": device.model if device else None} | installed
+    for name, value in wanted.items():
+        if found.get(name) != value:
+            raise MachineError(
+                f"a worker's {name} is {found.get(name) or 'absent'} and the controller's is "
+                f"{value or 'absent'}, but one record describes one kind of machine"
+            )
+    args = config.invocation_params.args
+    invocation = replace(
+        told.invocation,
+        args=(*args, *([f"--rootdir={elsewhere.root}"] if elsewhere.root else [])),
+        cwd=str(config.invocation_params.dir),
+        sys_path=tuple(sys.path),
+        launcher=launch.launcher(config, options.sanitizer(config.option), told.target),
+    )
+    visible = os.environ.get(hardware.VISIBLE)
+    return replace(told, invocation=invocation, gpus=hardware.gpu_orders(), visible=visible)

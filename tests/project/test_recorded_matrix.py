@@ -1,0 +1,104 @@
+"""matrix/results, matrix/known-issues.toml and reports/ agree with each other."""
+
+import json
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from kernelgate.gate import Change, Policy, Verdict, compare
+from kernelgate.gate.formats.text import describe
+from kernelgate.machine.suite_versions import built_in_suites
+from kernelgate.records import ROOT, health, read_record
+from kernelgate.records.known_issues import read_known_issues
+from kernelgate.records.outcomes import Outcome, Require
+from kernelgate.records.reader import records_in
+from kernelgate.report import write_report
+from kernelgate.report.payload import unpack
+
+CHECKOUT = Path(__file__).parents[2]
+ISSUES = read_known_issues()
+RECORDS = {
+    path.name.removesuffix(".jsonl.gz"): read_record(path)
+    for path in records_in(CHECKOUT / "matrix" / "results")
+}
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_every_failure_is_explained(name):
+    record = RECORDS[name]
+    assert health.unexplained(record, ISSUES) == []
+    assert record.broken or health.shortfall(record, Require.COMPILE, needs_kernel=False) is None
+    assert [issue.id for issue in ISSUES if issue.fixed_in(record)] == []
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_no_recorded_mutant_turns_its_run_red(name):
+    record = RECORDS[name]
+    assert [m.id for m in record.mutants if health.fails(m, ISSUES, record.run.toolchain)] == []
+
+
+def test_a_mutant_is_excused_only_for_the_known_failure_of_its_twin():
+    record = RECORDS["tilelang-0.1.8"]
+    unbuilt = next(each for each in record.mutants if each.outcome is Outcome.COMPILE_ERROR)
+    assert health.fails(replace(unbuilt, message="another error"), ISSUES, record.run.toolchain)
+    assert health.fails(unbuilt, ISSUES, RECORDS["tilelang-0.1.9"].run.toolchain)
+
+
+def test_every_env_of_the_default_matrix_has_a_record_from_a_gpu(tmp_path):
+    listing = [sys.executable, "-m", "tox", "list", "--no-desc", "-d", f"--workdir={tmp_path}"]
+    listed = subprocess.run(listing, cwd=CHECKOUT, capture_output=True, text=True, check=True)
+    recorded = {record.run.env for record in RECORDS.values() if record.run.gpu}
+    assert set(listed.stdout.split()) == recorded
+
+
+def contents(folder):
+    """With the page's data unpacked, since another zlib may pack the same data differently."""
+    files = (path for pattern in ("*.*", "badges/*") for path in folder.glob(pattern))
+    return {
+        str(path.relative_to(folder)): re.sub(
+            r'(?<=data-packed=")[^"]*', lambda found: repr(unpack(found[0])), path.read_text()
+        )
+        for path in files
+    }
+
+
+def test_the_report_is_generated_from_the_records(tmp_path):
+    write_report(RECORDS.values(), ISSUES, tmp_path)
+    fresh, kept = contents(tmp_path), contents(CHECKOUT / "reports")
+    stale = sorted({name for name, _ in fresh.items() ^ kept.items()})
+    assert not stale, "run: kernelgate report matrix/results --output reports"
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*.*")) < 2 * 2**20
+    matrix, schema = (json.loads(kept[name]) for name in ("matrix.json", "matrix.schema.json"))
+    jsonschema.validate(matrix, schema)
+
+
+def test_no_known_issue_names_a_case_that_is_gone():
+    tests = {test for suite in built_in_suites().values() for test in suite.tests} | {ROOT}
+    starts = {re.split(r"[*[]", pattern)[0] for issue in ISSUES for pattern in issue.cases}
+    assert [each for each in starts if not any(test.startswith(each) for test in tests)] == []
+
+
+def test_the_opt_in_scheduler_holds_4_7_and_not_4_8():
+    names = ("4.6.earlier", "4.7.earlier", "4.8.earlier")
+    old, bad, new = (RECORDS[f"cutlass-dsl-{name}"] for name in names)
+    comparison = compare(old, bad)
+    assert comparison.verdict is Verdict.HOLD
+    assert [each.id.rpartition("::")[2] for each in comparison.having(Change.REGRESSION)] == [
+        "test_provoked_by_opt_in",
+        "test_tile_is_not_repeated[shape=optin-fixed=False]",
+    ]
+    assert "shape=optin" in describe(comparison, ISSUES)
+    for baseline in (old, bad):  # These records are from before kernels were recorded.
+        assert compare(baseline, new).verdict is Verdict.UNKNOWN
+        assert compare(baseline, new, policy=Policy(kernels=False)).verdict is Verdict.UPGRADE
+
+
+def test_a_recorded_spill_holds_4_9():
+    comparison = compare(RECORDS["cutlass-dsl-4.7"], RECORDS["cutlass-dsl-4.9"])
+    assert comparison.verdict is Verdict.HOLD
+    assert "FlashAttentionForwardSm100: It spills registers" in describe(comparison, ISSUES)

@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import pytest
+
+from kernelgate.errors import InputError
+from kernelgate.records import Identity
+from kernelgate.records.known_issues import read_known_issues
+from kernelgate.records.outcomes import Outcome
+from support.records import case, record
+
+TOML = """
+[[issue]]
+id = "i"
+title = "t"
+toolchain = "cutlass-dsl"
+versions = ["4.7.0", "4.9"]
+libraries = "cu12"
+cases = ["t.py::a[n=*]"]
+outcome = "wrong"
+message = "got 8"
+cause = "c"
+workaround = "w"
+link = "https://example.org/1"
+"""
+FAILED = case("t.py::a[n=1]", "wrong", message="visits: got 8")
+DSL = Identity("cutlass-dsl", "4.7.0", "cu12")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "issues.toml").write_text(text)
+        return read_known_issues(tmp_path / "issues.toml")[0]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("failed", "toolchain", "matches"),
+    [
+        (FAILED, DSL, True),
+        (FAILED, replace(DSL, version="4.9.0"), True),
+        (FAILED, replace(DSL, version="4.8.0"), False),
+        (FAILED, replace(DSL, libraries="cu13"), False),
+        (FAILED, replace(DSL, name="tilelang"), False),
+        (FAILED, None, False),
+        (replace(FAILED, id="t.py::an"), DSL, False),
+        (replace(FAILED, message="got 2"), DSL, False),
+        (case(FAILED.id, "hang", message="got 8"), DSL, False),
+    ],
+)
+def test_everything_must_match(read, failed, toolchain, matches):
+    assert read(TOML).explains(failed, toolchain) is matches
+
+
+def test_an_open_issue_covers_later_versions_only(read):
+    issue = read(TOML.replace('versions = ["4.7.0", "4.9"]', 'open_since = "4.7.0"'))
+    assert issue.affects(replace(DSL, version="4.10.0"))
+    assert not issue.affects(replace(DSL, version="4.6.3"))
+
+
+@pytest.mark.parametrize(
+    ("failure", "enough"),
+    [
+        ("wrong", {"passed"}),
+        ("error", {"passed"}),
+        ("compile-error", {"passed", "compiled"}),
+        ("import-error", {"passed", "compiled", "lowered"}),
+    ],
+)
+def test_an_issue_is_gone_when_all_its_cases_get_past_the_failure(read, failure, enough):
+    issue, passed = read(TOML.replace('"wrong"', f'"{failure}"')), case("t.py::a[n=2]", "passed")
+    records = {each: record(passed, case(FAILED.id, each), version="4.7.0") for each in Outcome}
+    assert {each for each in Outcome if issue.fixed_in(records[each])} == enough
+    assert not issue.is_gone(record(case("t.py::other", "passed")))
+
+
+def test_a_file_saved_on_windows(read):
+    assert read("\ufeff" + TOML.replace("\n", "\r\n")) == read(TOML)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("libraries", "librarys", "unknown field 'librarys'"),
+        ('"4.9"', "4.9", "versions must be of type str"),
+        ('"4.9"', '"newest"', "Invalid version"),
+        ('"got 8"', '""', "must not be empty"),
+        ('"wrong"', '"passed"', "not a failure"),
+        ("https://example.org/1", "javascript:alert(1)", "web address"),
+        ("[[issue]]", "[[issue", "line 2"),
+    ],
+)
+def test_a_mistake_is_named(read, old, new, message):
+    with pytest.raises(InputError, match=message):
+        read(TOML.replace(old, new))
