@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernelgate.case.kernel_log import Unreadable
+from kernelgate.case.hooks import Unreadable
 from kernelgate.toolchains.cubin.reader import read_kernels, read_library
 from kernelgate.toolchains.cubin.symbols import cpp_name
 from support.cubins import cubin
