@@ -15,6 +15,9 @@ inputs:
   require:
     description: "`run`, or `compile` on a runner without a GPU."
     default: run
+  kernels:
+    description: "`false` is for tests that have no kernels: any case that passes is then evidence."
+    default: "true"
   timing:
     description: "`false` times no case, and compares no times."
     default: "true"
@@ -61,6 +64,7 @@ runs:
         GATE_PYTEST_ARGS: ${{ inputs.pytest-args }}
         GATE_WITH: ${{ inputs.with }}
         GATE_REQUIRE: ${{ inputs.require }}
+        GATE_KERNELS: ${{ inputs.kernels }}
         GATE_TIMING: ${{ inputs.timing }}
         GATE_MAX_SLOWDOWN: ${{ inputs.max-slowdown }}
         GATE_ALLOW_CODE_CHANGES: ${{ inputs.allow-code-changes }}

@@ -16,7 +16,7 @@ FORMATS = {"markdown": "gate.md", "junit": "gate.xml", "json": "gate.json"}
 
 
 def take(name: str) -> str:
-    """It leaves the environment, where it would keep a baseline from being reused."""
+    """Read an input and unset its variable, which would keep a baseline from being reused."""
     return os.environ.pop(f"GATE_{name}", "").strip()
 
 
@@ -43,6 +43,7 @@ def main() -> int:
     command = [sys.executable, "-P", "-m", "kernelgate", "gate", *sides()]
     command += [f"--require={take('REQUIRE')}", f"--results={results}"]
     command += [f"--max-slowdown={take('MAX_SLOWDOWN')}"]
+    command += [] if is_true("KERNELS") else ["--no-kernels"]
     command += [] if is_true("TIMING") else ["--no-timing"]
     command += ["--allow-code-changes"] if is_true("ALLOW_CODE_CHANGES") else []
     command += [f"--with={line.strip()}" for line in take("WITH").splitlines() if line.strip()]
