@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from kernelgate.errors import InputError
 from kernelgate.records.outcomes import FAILURES, Outcome, Phase
@@ -287,6 +288,8 @@ class Case:
     xfail: bool = False
     #: For a subtest, the id of the test that it is a part of.
     subtest_of: str | None = None
+    #: Plain JSON from each check that has no field of its own, by the check's name.
+    extra: Mapping[str, Any] | None = None
 
     @property
     def fails_strict_xfail(self) -> bool:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 import sys
 import types
 import typing
@@ -55,6 +56,8 @@ def json_schema(kind: Any) -> dict[str, Any]:
         hints = typing.get_type_hints(kind)
         properties = {name: json_schema(hint) for name, hint in hints.items()}
         return {"type": "object", "required": _required(kind), "properties": properties}
+    if kind is Any:
+        return {}
     if issubclass(kind, Enum):
         return {"enum": [member.value for member in kind]}
     return {"type": _JSON_TYPES[kind]}
@@ -85,6 +88,8 @@ def _loader(kind: Any, name: str, strict: bool, finite: bool) -> Callable[[Any],
         return lambda data: {key: value(each) for key, each in _as(dict, name, data).items()}
     if dataclasses.is_dataclass(kind):
         return _fields_loader(kind, name, strict, finite)
+    if kind is Any:
+        return lambda data: json.loads(json.dumps(data, allow_nan=not finite))
     if issubclass(kind, Enum):
         return functools.partial(_member, kind, name)
     if kind is float:
