@@ -221,12 +221,13 @@ def gate(
 ) -> None:
     """Run the tests under both pins. Exits with 0 for UPGRADE, 1 for HOLD and 3 for UNKNOWN."""
     from kernelgate.commands import gate as command
+    from kernelgate.commands.gate.request import Request
 
     named = {"markdown": markdown, "junit": junit, "json": json}
     outputs = {kind: path for kind, path in named.items() if path}
     sides, added_to = (baseline, candidate), (with_baseline or (), with_candidate or ())
     policy = _policy(timing, max_slowdown, allow_code_changes, kernels)
-    request = command.Request(
+    request = Request(
         sides, require, context.obj or (), added or (), added_to, toolchain, headers, reuse, policy
     )
 

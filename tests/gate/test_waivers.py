@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernelgate.commands.waiver_file import read_waivers
+from kernelgate.commands.gate.waiver_file import read_waivers
 from kernelgate.errors import InputError
 from kernelgate.gate import Verdict, compare
 from kernelgate.gate.waivers import Waiver

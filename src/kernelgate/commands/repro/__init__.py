@@ -12,7 +12,13 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from kernelgate.commands.known import recorded
-from kernelgate.commands.rerun import Rerun, had_this_project, pins_text, rerun, without_machine
+from kernelgate.commands.repro.rerun import (
+    Rerun,
+    had_this_project,
+    pins_text,
+    rerun,
+    without_machine,
+)
 from kernelgate.envs.run import Settings
 from kernelgate.errors import InputError
 from kernelgate.gate.formats.escaping import markdown_template
@@ -175,7 +181,7 @@ def _test_module(case: Case) -> Path | None:
 
 def _report(sides: list[_Side], message: str, issue: KnownIssue | None, module: Path | None) -> str:
     context = {"sides": sides, "bad": sides[0], "good": next(iter(sides[1:]), None)}
-    template = markdown_template(Path(__file__).with_name("templates") / "report.md")
+    template = markdown_template(Path(__file__).with_name("report.md"))
     return template.render(context, message=message, issue=issue, module=module)
 
 

@@ -5,18 +5,18 @@ import glob
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelgate.commands.waiver_file import find_waivers, read_waivers
+from kernelgate.commands.gate.request import SIDES, Request
+from kernelgate.commands.gate.waiver_file import find_waivers, read_waivers
 from kernelgate.errors import InputError
-from kernelgate.gate import Comparison, Policy, Verdict, compare
+from kernelgate.gate import Comparison, Verdict, compare
 from kernelgate.gate.finding import TimingRound
 from kernelgate.gate.formats.text import describe
 from kernelgate.records import Record
 from kernelgate.records.known_issues import KnownIssue
-from kernelgate.records.outcomes import Require
 from kernelgate.records.secrets import mask_record
 from kernelgate.records.shards import files_in, read_shards
 from kernelgate.toolchains import TOOLCHAINS
@@ -24,25 +24,8 @@ from kernelgate.toolchains import TOOLCHAINS
 if TYPE_CHECKING:
     from kernelgate.envs.run import Settings
 
-SIDES = ("baseline", "candidate")
-
 #: What tells a project, or a checkout or folder of headers, from a folder of records.
 _SOURCES = ("pyproject.toml", "setup.py", "include", "cutlass")
-
-
-@dataclass(frozen=True)
-class Request:
-    """The pairs are for the baseline and the candidate."""
-
-    sides: tuple[str, str]
-    require: Require = Require.RUN
-    pytest_args: Sequence[str] = ()
-    added: Sequence[str] = ()
-    added_to: tuple[Sequence[str], Sequence[str]] = ((), ())
-    toolchain: str | None = None
-    headers: Path | None = None
-    reuse: bool = True
-    policy: Policy = field(default_factory=Policy)
 
 
 def gate(
@@ -68,7 +51,7 @@ def gate(
         return compare(old, new, request.require, waivers, policy=request.policy, rounds=rounds)
 
     if not (given[0] and given[1]):
-        from kernelgate.commands.sides import compare_sides
+        from kernelgate.commands.gate.sides import compare_sides
 
         comparison = compare_sides(request, given, settings(), judge)
     elif request.pytest_args or request.added:

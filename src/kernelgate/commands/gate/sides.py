@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelgate.commands.gate import SIDES, Request
+from kernelgate.commands.gate.request import SIDES, Request
 from kernelgate.commands.retiming import Retimer, settle, timed_on_both
 from kernelgate.commands.running import check_usage, run_and_read, select
 from kernelgate.envs.claims import claim
