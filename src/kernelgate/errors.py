@@ -6,4 +6,4 @@ class InputError(Exception):
 
 
 class MachineError(Exception):
-    """The machine's fault, which must not be blamed on a toolchain."""
+    """A problem with the machine, which must not be blamed on a toolchain."""

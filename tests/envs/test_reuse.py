@@ -8,7 +8,7 @@ import pytest
 from kernelgate.envs import reuse
 from kernelgate.envs.pins.model import Dependency
 from kernelgate.envs.projects import Project
-from kernelgate.machine import hardware, sources
+from kernelgate.machine import digests, hardware
 from kernelgate.records.outcomes import RED, Outcome
 from support.records import case, record, save
 from support.sources import commit, git, write_project
@@ -124,7 +124,7 @@ def test_a_project_is_built_without_the_output_of_earlier_builds(tmp_path, in_gi
     if in_git:
         commit(tmp_path)
     (tmp_path / "src/new.py").touch()
-    names = {file.name for file in sources.source_files(tmp_path, without=[tmp_path])}
+    names = {file.name for file in digests.build_inputs(tmp_path, exclude=[tmp_path])}
     assert names == {"setup.py", ".gitignore", "new.py"}
 
 

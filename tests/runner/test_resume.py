@@ -9,7 +9,7 @@ import pytest
 
 from kernelgate.envs.mode import refuse_in
 from kernelgate.errors import InputError
-from kernelgate.machine import source_digest
+from kernelgate.machine import digests
 from kernelgate.records import ROOT, read_record, resume
 from kernelgate.records.model import Shard
 from support.project import eventually
@@ -204,10 +204,10 @@ def test_the_digest_is_of_sources_wherever_the_project_lies(tmp_path, file, coun
         (tmp_path / checkout / "pyproject.toml").touch()
     (tmp_path / "other" / file).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / "other" / file).write_text("changed")
-    one = source_digest.source_digest(tmp_path / "one", ["tests"])
-    assert (one != source_digest.source_digest(tmp_path, ["other/tests"])) is counts
+    one = digests.source_digest(tmp_path / "one", ["tests"])
+    assert (one != digests.source_digest(tmp_path, ["other/tests"])) is counts
 
 
 def test_a_project_too_large_has_no_digest(tmp_path, monkeypatch):
-    monkeypatch.setattr(source_digest, "MAX_ENTRIES", 5)
-    assert source_digest.source_digest(tmp_path, []) is None
+    monkeypatch.setattr(digests, "MAX_SOURCES", 5)
+    assert digests.source_digest(tmp_path, []) is None

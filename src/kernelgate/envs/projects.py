@@ -15,7 +15,7 @@ from kernelgate.envs.pins import urls
 from kernelgate.envs.pins.dependencies import parse_dependency
 from kernelgate.envs.pins.model import Dependency, Markers, merged
 from kernelgate.envs.spec import Spec
-from kernelgate.machine import sources
+from kernelgate.machine import digests, git
 from kernelgate.records.model import Origin
 
 #: The start of the hash of a project's origin.
@@ -34,19 +34,19 @@ class Project:
     @classmethod
     def of(cls, need: Dependency, without: Collection[Path]) -> "Project":
         assert need.folder
-        root = sources.repository_of(need.folder) or need.folder
-        files = tuple(sources.source_files(root, without))
-        return cls(need.folder, need.extras, root, files, sources.digest(files, root))
+        root = git.repository_of(need.folder) or need.folder
+        files = tuple(digests.build_inputs(root, without))
+        return cls(need.folder, need.extras, root, files, digests.of_files(files, root))
 
     def copy(self, scratch: Path) -> Path:
         """Return the project's folder in the copy."""
         top = scratch / "tree" / self.root.name
         top.parent.mkdir(parents=True)
         # For a version that is taken from git. A clone, since a build may run any git command.
-        has_history = sources.repository_of(self.root) == self.root
+        has_history = git.repository_of(self.root) == self.root
         if has_history:
             options = ("--shared", "--no-checkout", f"--separate-git-dir={scratch / 'history'}")
-            sources.git(scratch, "clone", *options, str(self.root), str(top))
+            git.run(scratch, "clone", *options, str(self.root), str(top))
         for file in self.files:
             copy = top / file.relative_to(self.root)
             copy.parent.mkdir(parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ class Project:
             elif file.is_file():
                 shutil.copy(file, copy)
         if has_history and (top / ".git").exists():
-            sources.git(top, "--git-dir=.git", "reset")
+            git.run(top, "--git-dir=.git", "reset")
         return top / self.folder.relative_to(self.root)
 
 

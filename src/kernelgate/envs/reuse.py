@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kernelgate import PACKAGE
 from kernelgate.errors import InputError
-from kernelgate.machine import hardware, sources, toolkit
+from kernelgate.machine import digests, git, hardware, toolkit
 from kernelgate.records import Record, read_record
 from kernelgate.records.outcomes import EVIDENCE, NO_ANSWER, RED, Outcome
 
@@ -26,14 +26,6 @@ _INCIDENTAL = re.compile(
 )
 #: With these, pytest chooses its cases by what an earlier run left in its cache.
 _BY_HISTORY = {"--lf", "--last-failed", "--sw", "--stepwise", "--stepwise-skip"}
-_CONFIGURATION = (
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
 
 
 @dataclass(frozen=True)
@@ -85,7 +77,7 @@ def fingerprint(
     `env` stands for what the env was built from, and `without` is what the gate itself writes.
     """
     tops = [PACKAGE, *roots(args, environment, built_in=built_in)]
-    found = (sources.every_file(r, without) if r.is_dir() else [r] for r in dict.fromkeys(tops))
+    found = (digests.walk(root, without) for root in dict.fromkeys(tops))
     files = list(islice(chain.from_iterable(found), MAX_FILES + 1))
     if len(files) > MAX_FILES or _BY_HISTORY & {
         *args,
@@ -99,7 +91,7 @@ def fingerprint(
         env,
         list(args),
         Path.cwd(),
-        sources.digest([*files, *packages]),
+        digests.of_files([*files, *packages]),
         sorted(item for item in environment.items() if not _INCIDENTAL.fullmatch(item[0])),
         (device, hardware.driver_version() if device else None, next(toolkit.installed(), None)),
     )
@@ -108,8 +100,7 @@ def fingerprint(
 
 def roots(args: Sequence[str], environment: Mapping[str, str], *, built_in: bool) -> Iterator[Path]:
     """The whole project of each path that the arguments name, and what is on the import path."""
-    imported = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
-    yield from (Path(folder).resolve() for folder in imported)
+    yield from digests.python_path(Path.cwd(), environment)
     if built_in:
         return
     words = (re.sub(r"^(-[\w-]+=|-c|@)", "", arg).partition("::")[0] for arg in args)
@@ -117,8 +108,8 @@ def roots(args: Sequence[str], environment: Mapping[str, str], *, built_in: bool
         folder = path if path.is_dir() else path.parent
         above = [folder, *folder.parents]
         yield from (each / "conftest.py" for each in above if (each / "conftest.py").exists())
-        configured = (f for f in above if any((f / name).is_file() for name in _CONFIGURATION))
-        yield sources.repository_of(folder) or next(configured, folder)
+        configured = (f for f in above if digests.has_any(f, digests.PYTEST_CONFIGS))
+        yield git.repository_of(folder) or next(configured, folder)
 
 
 def _reusable(path: Path) -> Record | None:

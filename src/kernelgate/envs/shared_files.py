@@ -17,7 +17,7 @@ from pathlib import Path
 from kernelgate.case import write_log
 from kernelgate.envs import private, reuse
 from kernelgate.envs.run import Settings
-from kernelgate.machine import sources
+from kernelgate.machine import digests, git
 
 #: A doubt names this many files.
 _SHOWN = 3
@@ -97,7 +97,7 @@ class SharedFiles:
 
     def _keep(self) -> None:
         """An edit that the user made during a run spoils only that run."""
-        tracked = self._suspects and sources.git(Path.cwd(), "ls-files", "-z", ":/")
+        tracked = self._suspects and git.run(Path.cwd(), "ls-files", "-z", ":/")
         edits = self._edits | {Path(name).resolve() for name in (tracked or "").split("\0")}
         kept = {str(path): self._written[path] for path in self._suspects - edits}
         if kept:
@@ -111,7 +111,7 @@ class SharedFiles:
     def _scan(self) -> dict[Path, Stamp | None]:
         ignored = self._ignored()
         roots = (root for root in self._roots if ignored.isdisjoint([root, *root.parents]))
-        return {file: _stamp(file) for root in roots for file in _files(root, ignored)}
+        return {file: _stamp(file) for root in roots for file in digests.walk(root, ignored)}
 
     def _logged(self, paths: Collection[Path], began: int) -> set[Path]:
         """The files that were written under these paths, apart from the envs' own."""
@@ -119,14 +119,10 @@ class SharedFiles:
         ignored = {*self._ignored(), *(link.resolve() for link in links), Path("/proc")}
         real = (path.resolve() for path in paths)
         outside = (path for path in real if ignored.isdisjoint([path, *path.parents]))
-        files = (file for path in outside for file in _files(path, ignored))
+        files = (file for path in outside for file in digests.walk(path, ignored))
         # Plain text outside the checkout is a marker or a log, and no kernel or result.
         files = (f for f in files if f.suffix not in ("", ".txt") or _CACHE_NAME.search(f.name))
         return {file for file in files if _stamp(file) and file.stat().st_ctime_ns >= began}
-
-
-def _files(path: Path, ignored: Collection[Path]) -> Iterator[Path]:
-    return sources.every_file(path, ignored) if path.is_dir() else iter([path])
 
 
 def _stamp(file: Path) -> Stamp | None:

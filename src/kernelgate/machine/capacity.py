@@ -1,4 +1,4 @@
-"""How many workers this machine has room for."""
+"""Works out how many pytest workers this machine can run."""
 
 import contextlib
 import math
@@ -10,18 +10,18 @@ import psutil
 from kernelgate.errors import MachineError
 from kernelgate.machine import hardware
 
-#: What a worker is taken to need: a compiler and a child; two CUDA contexts and their tensors.
+#: A worker's assumed memory: a compiler and a child process; two CUDA contexts and their tensors.
 MEMORY, GPU_MEMORY = 1 << 30, 2 << 30
 
 #: A container's limits, in cgroups v2 and v1. psutil reports the whole host.
 _CGROUP = Path("/sys/fs/cgroup")
 _LIMITS = (_CGROUP / "memory.max", _CGROUP / "memory/memory.limit_in_bytes")
-#: Together, a time and the period in which it may be used.
+#: Read together, these files give a CPU time and the period in which it may be used.
 _QUOTA = (_CGROUP / "cpu.max", _CGROUP / "cpu/cpu.cfs_quota_us", _CGROUP / "cpu/cpu.cfs_period_us")
 
 
 def workers(memory_each: int) -> int:
-    """One for each core, as far as the memory and the GPUs' free memory go."""
+    """The number of cores, or fewer if the host or a GPU has too little free memory."""
     limits = [len(os.sched_getaffinity(0))]
     quota = _words(*_QUOTA)
     if len(quota) == 2 and quota[0].isdigit():
@@ -30,7 +30,7 @@ def workers(memory_each: int) -> int:
     limits.append(min(memory) // (memory_each or MEMORY))
     with contextlib.suppress(MachineError):  # The run itself reports a broken driver.
         hardware.find_device()
-    if free := hardware.free_gpu_memory():  # Workers are dealt out evenly, so the fullest decides.
+    if free := hardware.free_gpu_memory():  # Each GPU gets as many workers as the fullest.
         limits.append(min(free) // GPU_MEMORY * len(free))
     return max(1, min(limits))
 

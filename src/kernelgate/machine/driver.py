@@ -13,7 +13,7 @@ NOT_INITIALIZED = 3
 STUB_LIBRARY = 34
 NO_DEVICE = 100
 
-_OPENER = "kernelgate-context"
+_CONTEXT_THREAD = "kernelgate-context"
 
 
 def loaded() -> ctypes.CDLL | None:
@@ -25,7 +25,7 @@ def loaded() -> ctypes.CDLL | None:
 
 
 def describe(cuda: ctypes.CDLL, status: int) -> str:
-    """Such as `CUDA_ERROR_ILLEGAL_ADDRESS (700)`, and then the words that people search for."""
+    """The error's name, number and description: `CUDA_ERROR_ILLEGAL_ADDRESS (700): ...`."""
     name, words = ctypes.c_char_p(), ctypes.c_char_p()
     cuda.cuGetErrorName(status, ctypes.byref(name))
     cuda.cuGetErrorString(status, ctypes.byref(words))
@@ -34,7 +34,7 @@ def describe(cuda: ctypes.CDLL, status: int) -> str:
 
 
 def is_initialized() -> bool:
-    """If so, no fork of this process can use CUDA."""
+    """Whether CUDA is initialised here, after which no fork of this process can use it."""
     cuda = loaded()
     context = ctypes.c_void_p()
     return cuda is not None and cuda.cuCtxGetCurrent(ctypes.byref(context)) != NOT_INITIALIZED
@@ -51,22 +51,22 @@ def pending_error() -> str | None:
 
 
 def is_opening() -> bool:
-    return any(thread.name == _OPENER for thread in threading.enumerate())
+    return any(thread.name == _CONTEXT_THREAD for thread in threading.enumerate())
 
 
 def open_in_background() -> None:
-    """Create the first GPU's primary context. Whoever uses it meets any error for themselves."""
+    """Create the first GPU's primary context. An error shows at its first use."""
 
     def create() -> None:
         cuda = ctypes.CDLL(LIBRARY)
         if not cuda.cuInit(0):
             cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
 
-    threading.Thread(target=create, name=_OPENER, daemon=True).start()
+    threading.Thread(target=create, name=_CONTEXT_THREAD, daemon=True).start()
 
 
 def call(function: str, *args: object) -> None:
-    """Raises RuntimeError with the error's name, from which the case gets its outcome."""
+    """Call the driver. A failure raises RuntimeError, whose text decides the case's outcome."""
     cuda = ctypes.CDLL(LIBRARY)
     if status := getattr(cuda, function)(*args):
         raise RuntimeError(f"{function}: {describe(cuda, status)}")

@@ -1,11 +1,10 @@
-"""Which GPU this machine offers, and what follows for the target of a build."""
+"""Finds this machine's GPUs, and chooses the architecture to build for."""
 
 import contextlib
 import ctypes
 import functools
 import os
 import re
-import shutil
 import subprocess
 import sys
 import uuid
@@ -24,7 +23,7 @@ NO_GPU = "KERNELGATE_NO_GPU"
 
 _AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
 _ROOT = Path("/")
-#: The vendor and the start of the class of a GPU on the PCI bus. An AMD display is not one.
+#: The vendor and the start of the class of a GPU on the PCI bus. AMD displays are left out.
 _PCI_GPUS = {"0x10de 0x03": "NVIDIA", "0x1002 0x12": "AMD"}
 _PRINT_ARCH = "from kernelgate.machine.hardware import find_device; print(find_device().arch)"
 
@@ -39,14 +38,14 @@ class Device:
 
 @dataclass(frozen=True)
 class Target:
-    """What kernels are built for, and whether this machine can run them."""
+    """The architecture that kernels are built for, and whether this machine can run them."""
 
     arch: str
     runs: bool
 
     @property
     def capability(self) -> int:
-        """90 for sm_90a, and 0 for what is not an NVIDIA GPU."""
+        """90 for sm_90a, and 0 for a target that is not an NVIDIA GPU."""
         return int(self.arch[3:].rstrip("a")) if self.arch.startswith("sm_") else 0
 
     @classmethod
@@ -56,7 +55,7 @@ class Target:
 
 
 def parse_arch(text: str) -> str:
-    """`sm_90` means `sm_90a`: kernels are built with all the instructions of their GPU."""
+    """Normalise an architecture. `sm_90` becomes `sm_90a`, with all of that GPU's instructions."""
     name = text.strip().lower()
     if re.fullmatch(rf"{CPU}|ascend|gfx[0-9a-f]{{3,4}}", name):
         return name
@@ -82,8 +81,8 @@ def find_device() -> Device | None:
 def check_gpu(arch: str | None = None) -> None:
     """Raise MachineError if this machine has a GPU that cannot be used.
 
-    Such a run would only build, and pass. An `arch` is a request for just that, unless it is
-    known to be the GPU's own.
+    Such a run would only build, and pass. Naming an `arch` asks for a build alone, unless it is
+    the hidden GPU's own.
     """
     if find_device() or os.environ.get(NO_GPU):
         return
@@ -113,7 +112,7 @@ def _hidden_arch() -> str | None:
 
 
 def _gpu_vendor() -> str | None:
-    """From the kernel, which shows a GPU also to a container that was not given it."""
+    """The vendor of a GPU that Linux lists, even in a container that was not given the GPU."""
     for device in _ROOT.glob("sys/bus/pci/devices/*"):
         with contextlib.suppress(OSError):
             vendor, kind = ((device / name).read_text().strip() for name in ("vendor", "class"))
@@ -133,7 +132,7 @@ def _why_no_nvidia_device() -> str:
 
 
 def _amd_device(nodes: Path) -> Device | None:
-    """From the kernel driver's topology, where 90402 is gfx942 and a CPU has 0."""
+    """The first GPU in the AMD driver's topology, where 90402 is gfx942 and a CPU has 0."""
     if not os.access("/dev/kfd", os.R_OK) or os.environ.get(VISIBLE) == "":
         return None
     for properties in sorted(nodes.glob("*/properties")):
@@ -168,11 +167,11 @@ def _nvidia_device() -> Device | None:
 
 def gpu_orders() -> tuple[str, ...]:
     """For each GPU like the first, a value of VISIBLE that puts it first and hides no other."""
-    if len(alike := _alike()) < 2:
+    if len(ordinals := _same_model()) < 2:
         return ()
     models = _nvidia_models()
     names = os.environ[VISIBLE].split(",") if VISIBLE in os.environ else range(len(models))
-    return tuple(",".join(map(str, [names[n], *names[:n], *names[n + 1 :]])) for n in alike)
+    return tuple(",".join(map(str, [names[n], *names[:n], *names[n + 1 :]])) for n in ordinals)
 
 
 def free_gpu_memory() -> list[int]:
@@ -181,7 +180,7 @@ def free_gpu_memory() -> list[int]:
 
     free = []
     with contextlib.suppress(pynvml.NVMLError):
-        for ordinal in _alike():
+        for ordinal in _same_model():
             pynvml.nvmlInit()
             identifier = ctypes.create_string_buffer(16)
             driver.call("cuDeviceGetUuid", identifier, ordinal)
@@ -190,8 +189,8 @@ def free_gpu_memory() -> list[int]:
     return free
 
 
-def _alike() -> list[int]:
-    """A record names one model, so only the GPUs of that model are used."""
+def _same_model() -> list[int]:
+    """The ordinals of the GPUs of the first one's model, since a record names a single model."""
     models = _nvidia_models()
     return [ordinal for ordinal, model in enumerate(models) if model == models[0]]
 
@@ -211,11 +210,3 @@ def driver_version() -> str | None:
         return str(pynvml.nvmlSystemGetDriverVersion())
     except pynvml.NVMLError:
         return None
-
-
-def toolkit_version() -> str | None:
-    """That of the nvcc on the PATH."""
-    if not (nvcc := shutil.which("nvcc")):
-        return None
-    banner = subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout
-    return match[1] if (match := re.search(r"release [\d.]+, V([\d.]+)", banner)) else None

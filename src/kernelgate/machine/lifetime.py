@@ -11,11 +11,6 @@ def die_with_parent() -> None:
     _prctl(_SET_PARENT_DEATH_SIGNAL, int(signal.SIGKILL), 0, 0, 0)
 
 
-def outlive_parent() -> None:
-    """Undoes `die_with_parent`. Only for programs written against a release."""
-    _prctl(_SET_PARENT_DEATH_SIGNAL, 0, 0, 0, 0)
-
-
 def adopt_orphans() -> None:
     """Descendants that lose their parent, daemons included, become this process's children."""
     _prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)

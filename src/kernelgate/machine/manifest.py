@@ -1,4 +1,4 @@
-"""What a built env says of itself, to the next run and to the cases inside it."""
+"""The file that describes a built env, to later runs and to the cases that run in it."""
 
 import json
 from collections.abc import Mapping
@@ -31,20 +31,20 @@ class Manifest:
     absent: Mapping[str, Absence] = field(default_factory=dict)
     origins: Mapping[str, Origin] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    #: What names it to `kernelgate run`, where `env` alone does not.
+    #: The arguments that make `kernelgate run` build this env, if `env` alone does not.
     arguments: str | None = None
-    #: A digest of the user's projects in it, and one of what they require.
+    #: Digests of the sources of the user's installed projects, and of their requirements.
     sources: str | None = None
     required: str | None = None
 
     @property
     def is_complete(self) -> bool:
-        """Whether a new build could add nothing."""
+        """Whether every absent companion is unsupported, so that a rebuild would not add it."""
         return all(absence.outcome is Outcome.UNSUPPORTED for absence in self.absent.values())
 
 
 def aside_folder(prefix: Path, companion: str) -> Path:
-    """Where a companion lies that is kept off the import path."""
+    """The folder of a companion that is kept off the import path."""
     return prefix / "aside" / companion
 
 
@@ -56,7 +56,7 @@ def read_manifest(prefix: Path) -> Manifest | None:
 
 
 def discard_manifest(prefix: Path) -> None:
-    """Before the env is changed, so that an interrupted change is not taken for a whole one."""
+    """Mark the env as unbuilt before changing it, in case the change is interrupted."""
     (prefix / _FILE).unlink(missing_ok=True)
 
 

@@ -1,9 +1,9 @@
-"""The first line of a record: where and on what a run is made."""
+"""Builds the first line of a record, which describes the machine and the env of a run."""
 
 import contextlib
 import os
 import platform
-import subprocess
+import shutil
 import sys
 from datetime import UTC, datetime
 from importlib import metadata
@@ -13,15 +13,15 @@ from packaging.utils import canonicalize_name
 
 from kernelgate import PACKAGE, __version__
 from kernelgate.errors import MachineError
-from kernelgate.machine import hardware
+from kernelgate.machine import git, hardware
 from kernelgate.machine.manifest import read_manifest
 from kernelgate.machine.suite_versions import suite_digests
-from kernelgate.machine.toolkit import chosen
+from kernelgate.machine.toolkit import chosen, nvcc_version
 from kernelgate.records import Run
 
 
 def describe_run(env: str, arch: str | None) -> Run:
-    """All but the toolchain, which only the caller can know."""
+    """Describe this run, apart from its toolchain, which only the caller knows."""
     device = None
     with contextlib.suppress(MachineError):
         device = hardware.find_device()
@@ -34,7 +34,7 @@ def describe_run(env: str, arch: str | None) -> Run:
         version=__version__,
         commit=_commit(),
         python=platform.python_version(),
-        cuda_toolkit=toolkit.version if toolkit else hardware.toolkit_version(),
+        cuda_toolkit=toolkit.version if toolkit else nvcc_version(shutil.which("nvcc")),
         driver=hardware.driver_version() if device else None,
         gpu=device.model if device else None,
         arch=device.arch if device else None,
@@ -47,7 +47,7 @@ def describe_run(env: str, arch: str | None) -> Run:
 
 
 def installed_packages(path: list[str]) -> dict[str, str]:
-    """Of two copies of a package, the one that is imported."""
+    """The version of each package on `path`. Of two copies, the one that Python imports counts."""
     packages: dict[str, str] = {}
     for distribution in metadata.distributions(path=path):
         fields = distribution.metadata
@@ -60,8 +60,7 @@ def _commit() -> str | None:
     """The checkout's commit. An export without git can name it in KERNELGATE_COMMIT."""
     source = PACKAGE.resolve().parent
     if source.name == "src" and (source.parent / ".git").exists():
-        command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
-        with contextlib.suppress(OSError, subprocess.CalledProcessError):
-            done = subprocess.run(command, cwd=source, capture_output=True, text=True, check=True)
-            return done.stdout.strip()
+        options = ("--always", "--dirty", "--abbrev=12", "--exclude=*")
+        if commit := git.run(source, "describe", *options):
+            return commit.strip()
     return os.environ.get("KERNELGATE_COMMIT")

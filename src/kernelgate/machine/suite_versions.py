@@ -1,4 +1,4 @@
-"""Which built-in suites there are, and a digest of the sources that each one runs."""
+"""Lists the built-in suites, each with a digest of the code that it runs."""
 
 import functools
 import hashlib
@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelgate import PACKAGE
+from kernelgate.machine.digests import walk
 
-# Plain patterns, since the syntax tree of one source differs from one Python to the next.
+# Regular expressions, since the syntax tree of a file differs between versions of Python.
 _TRIPLE = r'''"""(?:\\.|[^\\])*?"""|\'\'\'(?:\\.|[^\\])*?\'\'\''''
 _STRING = rf"""(?:{_TRIPLE}|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*')"""
 _COMMENT = re.compile(rf"({_STRING})|[ \t]*#[^\n]*", re.DOTALL)
@@ -34,19 +35,20 @@ def built_in_suites() -> dict[str, Suite]:
 def _tests(suite: str) -> frozenset[str]:
     return frozenset(
         f"{file.relative_to(PACKAGE).as_posix()}::{name}"
-        for file in (PACKAGE / "suites" / suite).rglob("test_*.py")
+        for file in walk(PACKAGE / "suites" / suite)
+        if file.match("test_*.py")
         for name in _TEST.findall(_code(file))
     )
 
 
 @functools.cache
 def suite_digests(package: Path = PACKAGE) -> Mapping[str, str]:
-    """By folder under suites/. Comments, docstrings, blank lines and READMEs do not count."""
+    """Each suite's digest, by its folder. Comments, docstrings and blank lines do not count."""
     code = functools.cache(_code)
     digests = {}
     for folder in _suites(package / "suites"):
-        files = [path for path in folder.rglob("*") if _is_source(path)]
-        for file in files:  # It grows as imports are found.
+        files = [path for path in walk(folder) if _is_source(path)]
+        for file in files:  # The list grows as imports are found.
             files += set(_imported(code(file), package)).difference(files)
         total = hashlib.sha256()
         for name, file in sorted((file.relative_to(package).as_posix(), file) for file in files):

@@ -1,4 +1,4 @@
-"""A CUDA toolkit with its host compiler, and the one that this process builds with."""
+"""Finds the CUDA toolkits of this machine, and the toolkit that this process builds with."""
 
 import functools
 import hashlib
@@ -20,21 +20,21 @@ _CHOSEN = "KERNELGATE_TOOLKIT"
 
 @dataclass(frozen=True)
 class Toolkit:
-    #: nvcc's, such as 12.4.131.
+    #: The version of nvcc, such as 12.4.131.
     version: str
-    #: Stands for the host compiler's exact version.
+    #: A digest of the host compiler's exact version.
     host: str
-    #: None where this machine has only its builds.
+    #: None if this machine has only cached builds, and not the toolkit that made them.
     home: str | None = None
 
     @property
     def release(self) -> str:
-        """Such as 12.4."""
+        """The major and minor version, such as 12.4."""
         return self.version.rpartition(".")[0]
 
     @property
     def name(self) -> str:
-        """The same on every machine that would build the same."""
+        """A name that is equal on all machines whose builds would be equal."""
         return f"nvcc-{self.version}-{platform.machine()}-{self.host}"
 
     @classmethod
@@ -43,7 +43,7 @@ class Toolkit:
         return cls(match[1], match[2]) if match else None
 
     def environment(self) -> dict[str, str]:
-        """Makes it the toolkit of a process, for our builds and for anyone else's."""
+        """The variables that make a process use this toolkit, in our builds and its own."""
         variables = {_CHOSEN: json.dumps(schema.dump(self))}
         if self.home:
             path = os.pathsep.join([f"{self.home}/bin", *os.get_exec_path()])
@@ -55,22 +55,27 @@ def host_compiler() -> str | None:
     return shutil.which(os.environ.get("NVCC_CCBIN", "g++"))
 
 
+def nvcc_version(nvcc: str | Path | None) -> str | None:
+    found = re.search(r"release [\d.]+, V([\d.]+)", _output(nvcc, "--version") if nvcc else "")
+    return found[1] if found else None
+
+
 def probe(nvcc: Path) -> Toolkit | None:
-    """None unless it runs, and has a host compiler."""
+    """The toolkit of this nvcc. None if nvcc does not run, or has no host compiler."""
     if not (host := host_compiler()) or not os.access(nvcc, os.X_OK):
         return None
-    version = re.search(r"release [\d.]+, V([\d.]+)", _output(nvcc, "--version"))
+    version = nvcc_version(nvcc)
     # The nvcc on a PATH is often a link or a script, so it is asked where it lives.
     here = re.search(r"_HERE_=(.+)", _output(nvcc, "-ccbin", host, "--dryrun", "-E", "none.cu"))
     if not (version and here):
         return None
     banner = _output(host, "--version").partition("\n")[0]
     digest = hashlib.sha256(banner.encode()).hexdigest()[:8]
-    return Toolkit(version[1], digest, str(Path(here[1]).parent))
+    return Toolkit(version, digest, str(Path(here[1]).parent))
 
 
 def installed() -> Iterator[Toolkit]:
-    """The machine's own, starting with the one that it is set up to use."""
+    """The toolkits on this machine, starting with its default."""
     homes = [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH")]
     programs = [Path(home, "bin", "nvcc") for home in homes if home]
     programs += [Path(folder, "nvcc") for folder in os.get_exec_path()]

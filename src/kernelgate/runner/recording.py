@@ -10,7 +10,7 @@ import pytest
 
 from kernelgate.case import options
 from kernelgate.errors import InputError, MachineError
-from kernelgate.machine.source_digest import source_digest
+from kernelgate.machine.digests import source_digest
 from kernelgate.records import Case, Record, RecordWriter, Run, health, resume
 from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.model import PlanLine
