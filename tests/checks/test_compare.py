@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import inf, nan, tensor
 
-from kernelgate.checks.values import usage
+from kernelgate.case import evidence
 from kernelgate.testing import Reference, assert_close, assert_exact, bounds
 
 
@@ -42,9 +42,10 @@ def test_nan_and_infinity_must_match(got, want):
 
 
 def test_the_share_of_the_bound_is_noted():
-    usage.take()
-    assert_close(tensor([0.0, 0.25]), within([0, 0], 1))
-    assert usage.take() == 0.25
+    with evidence.collecting() as attached:
+        assert_close(tensor([0.0, 0.25]), within([0, 0], 1))
+        assert_close(tensor([0.0, 0.125]), within([0, 0], 1))
+    assert attached == {"bound_used": 0.25}
 
 
 def test_a_bias_inside_each_bound_fails():

@@ -5,7 +5,6 @@ import hashlib
 
 import pytest
 
-from kernelgate.checks.install import findings
 from kernelgate.gate import Change, Verdict, compare
 from kernelgate.records import INSTALL, health
 from kernelgate.records.outcomes import Outcome, Require
@@ -35,8 +34,7 @@ def install(tmp_path, monkeypatch):
         (info / "RECORD").write_text("\n".join(rows))
         return info
 
-    yield install
-    findings.take()
+    return install
 
 
 def test_altered_and_missing_files_are_named(install, tmp_path):

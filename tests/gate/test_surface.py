@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from kernelgate.checks.install import findings
+from kernelgate.case import evidence
 from kernelgate.gate import Verdict, compare
 from kernelgate.gate.formats.data import to_json
 from kernelgate.gate.formats.markdown import to_markdown
@@ -65,8 +65,9 @@ def test_names_and_signatures_are_read_without_defaults(tmp_path, monkeypatch):
     (tmp_path / "offering.py").write_text(textwrap.dedent(MODULE))
     (tmp_path / "elsewhere.py").write_text("class Leaked:\n    def member(self): ...")
     monkeypatch.syspath_prepend(tmp_path)
-    names = keep_surface("offering")
-    assert findings.take() == {"offering": names}
+    with evidence.collecting() as attached:
+        names = keep_surface("offering")
+    assert attached == {"target": "install", "surface": {"offering": names}}
     assert names == {
         "Base": "",
         "Base.inherited": "(self, a)",

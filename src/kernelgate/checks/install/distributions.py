@@ -5,7 +5,7 @@ from importlib import metadata
 
 from packaging.utils import canonicalize_name
 
-from kernelgate.checks.install import findings
+from kernelgate.case import evidence
 
 
 def installed() -> dict[str, metadata.Distribution]:
@@ -19,7 +19,7 @@ def installed() -> dict[str, metadata.Distribution]:
 
 def matching(patterns: tuple[str, ...]) -> dict[str, metadata.Distribution]:
     """With nothing to look at, a check would pass: so at least one must match."""
-    findings.note()
+    evidence.attach_install()
     found = {
         name: distribution
         for name, distribution in sorted(installed().items())

@@ -10,8 +10,8 @@ from enum import Enum
 from types import ModuleType
 from typing import Any
 
+from kernelgate.case import evidence
 from kernelgate.case.phases import phase
-from kernelgate.checks.install import findings
 
 _MISSING = object()
 #: What a module has from these, it imported for its own use.
@@ -20,10 +20,10 @@ _FOREIGN = sys.stdlib_module_names | {"numpy", "torch", "typing_extensions"}
 
 def keep_surface(module: str) -> dict[str, str]:
     """Put the module's public names and signatures in the case's record, and return them."""
-    findings.note()
+    evidence.attach_install()
     with phase("import"), warnings.catch_warnings(action="ignore"):
         names = dict(sorted(_entries(importlib.import_module(module))))
-    findings.note({module: names})
+    evidence.attach_install({module: names})
     return names
 
 

@@ -79,6 +79,7 @@ class _OnGpu:
             gpu.keep = MOST_LAUNCHES
         result = yield
         kernel_log.end_case()  # The test is called again, and may compile again.
+        evidence.finish_extra()
         with self._lock.alone() if self._lock else contextlib.nullcontext():
             item.stash[_TIMINGS] = _measure(item)
         return result

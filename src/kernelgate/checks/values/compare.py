@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from kernelgate.case import evidence
-from kernelgate.checks.values import elements, usage
+from kernelgate.checks.values import elements
 from kernelgate.checks.values.bounds import Reference
 from kernelgate.checks.values.error_map import map_errors
 
@@ -71,7 +71,7 @@ def assert_close(
         raise ValueError(f"the bounds of {name} must be finite and not negative")
     share = torch.where(error > 0, error / bound, 0)
     overall = float(error.norm() / (OVERALL_SPREADS * spread.norm())) if error.any() else 0.0
-    usage.note(max(float(share.max()), overall))
+    evidence.attach_bound_used(max(float(share.max()), overall))
     if (wrong := share > 1).any():
         evidence.attach(error_map=map_errors(name, wrong, tile))
         at = first_of(share == share.max())

@@ -21,14 +21,10 @@ from typing import Any
 import pytest
 from _pytest.unittest import TestCaseFunction
 
-from kernelgate.case import evidence, phases
+from kernelgate.case import evidence, hooks, phases
 from kernelgate.case.endings import DeviceFault
 from kernelgate.case.options import CHILD_PLUGIN, TARGET
-from kernelgate.checks.install import findings
-from kernelgate.checks.kernels import plugin as code_facts
-from kernelgate.checks.sanitizer import plugin as sanitizer
-from kernelgate.checks.timing import plugin as timing
-from kernelgate.checks.values import usage
+from kernelgate.checks import discovery
 from kernelgate.machine import driver
 from kernelgate.records import ROOT, Case, schema
 from kernelgate.records.outcomes import RED, Outcome
@@ -46,6 +42,9 @@ _FAILED = "a case failed"
 #: pytest's wrappers around the error of an import.
 _IMPORT_WRAPPERS = ("CollectError", "ConftestImportFailure", "PluginImportFailure")
 
+#: Imported once, by the fork server.
+_CHECKS = discovery.import_plugins()
+
 Wrapper = Generator[None, Any, Any]
 
 
@@ -58,7 +57,9 @@ def main(args: Sequence[str], connection: Connection, stacks: int) -> int:
     exiting.protect_shared_files()
     startup, session = _Startup(channel, stacks), _Session(channel)
     cases = _Cases(channel, startup.load)
-    plugins = [startup, session, cases, code_facts, timing, sanitizer]
+    for check in _CHECKS:
+        hooks.PLUGINS.register(check)
+    plugins = [startup, session, cases, *_CHECKS]
     try:
         code = int(pytest.main(list(args), plugins=plugins))
     except (Exception, pytest.fail.Exception) as error:
@@ -357,16 +358,16 @@ class _Cases:
         self._config = session.config
         items = {item.nodeid: item for item in session.items}
         phases.listen(self._entered)
-        evidence.listen(lambda fields: self._channel.send(messages.Attached(fields)))
         while not isinstance(request := self._channel.receive(), messages.Stop):
             if isinstance(request, messages.Load):
                 items |= {item.nodeid: item for item in self._load(session, request.nodeid)}
                 continue
             self._channel.send(messages.Started())
             item, next_item = items[request.nodeid], items.get(request.next_nodeid or "")
-            session.config.hook.pytest_runtest_protocol(item=item, nextitem=next_item)
+            with evidence.collecting(lambda fields: self._channel.send(messages.Attached(fields))):
+                session.config.hook.pytest_runtest_protocol(item=item, nextitem=next_item)
             sys.stdout.flush()
-            self._channel.send(messages.Finished(usage.take(), findings.take()))
+            self._channel.send(messages.Finished())
         self.stop = request
         return True
 

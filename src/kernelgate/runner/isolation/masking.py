@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from kernelgate.records import Case, Mutant
 from kernelgate.records.scrub import scrub, scrub_id
@@ -46,4 +47,12 @@ class Masker:
             rerun=case.rerun and scrub_id(case.rerun, self.root),
             mutant=case.mutant and self.mutant(case.mutant),
             provoked=case.provoked and scrub_id(case.provoked, self.root),
+            extra=self._json(case.extra),
         )
+
+    def _json(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self._json(key): self._json(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self._json, value))
+        return scrub(value, self.root) if isinstance(value, str) else value

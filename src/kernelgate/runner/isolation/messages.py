@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from kernelgate.case.evidence import Evidence
 from kernelgate.machine.hardware import Target
-from kernelgate.records import Case, Mutant, Surface
+from kernelgate.records import Case, Mutant
 from kernelgate.records.outcomes import Phase
 
 
@@ -180,7 +181,7 @@ class SessionFailed:
 class Attached:
     """Further fields of the case's record."""
 
-    fields: dict[str, Any]
+    fields: Evidence
 
 
 @dataclass(frozen=True)
@@ -201,9 +202,7 @@ class Warned:
 
 @dataclass(frozen=True)
 class Finished:
-    bound_used: float | None
-    #: Not None for a case that looked at the install.
-    surface: Surface | None = None
+    """The case and its teardown are over."""
 
 
 def plain(value: Any) -> Any:

@@ -9,7 +9,7 @@ import pytest
 
 from kernelgate.case.deadlines import Clock
 from kernelgate.machine.hardware import VISIBLE, Target
-from kernelgate.records import INSTALL, ROOT, Case
+from kernelgate.records import ROOT, Case
 from kernelgate.records.model import SESSION, enclosing
 from kernelgate.records.outcomes import RED, Outcome, Phase
 from kernelgate.runner.isolation import memory, messages
@@ -179,12 +179,7 @@ class Supervisor:
                         attempt.reports.append(data)
                     case messages.Warned() as warning:
                         attempt.warnings.append(warning)
-                    case messages.Finished(bound_used, surface):
-                        attempt.case = replace(attempt.case, bound_used=bound_used)
-                        if surface is not None:
-                            attempt.case = replace(
-                                attempt.case, target=INSTALL, surface=surface or None
-                            )
+                    case messages.Finished():
                         break
         except Died as death:
             attempt.found(death.case)
