@@ -1,4 +1,4 @@
-"""Times launches on the GPU, as timed cases are: docs/timing.md has the method."""
+"""Times launches on the GPU, as timed cases are: docs/measurements.md has the method."""
 
 import functools
 from collections.abc import Callable

@@ -1,1 +1,1 @@
-"""Runs every mutant against our checks and other projects' rules. See docs/catch-rate.md."""
+"""Runs every mutant against our checks and other projects' rules. See docs/measurements.md."""

@@ -1,1 +1,1 @@
-"""The speed of the runner itself. docs/speed.md has the method and the figures."""
+"""The speed of the runner itself. docs/measurements.md has the method and the figures."""

@@ -1,4 +1,4 @@
-"""Builds generated HIP source into a code object, with no AMD GPU. docs/amd.md has the set-up."""
+"""Builds generated HIP source into a code object, with no AMD GPU. See docs/toolchains.md."""
 
 import os
 import re

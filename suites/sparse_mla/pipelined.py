@@ -2,6 +2,9 @@
 
 The gatherer copies 64 keys a step into one of two buffers. The leader scores them, publishes their
 weights, and sums the left half of the values. The follower sums the right half.
+
+The design follows TileLang's example, examples/deepseek_v32/sparse_mla_fwd_pipelined.py in
+https://github.com/tile-ai/tilelang.
 """
 
 import functools
