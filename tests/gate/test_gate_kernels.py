@@ -162,3 +162,49 @@ def test_the_verdict_opens_with_the_kernels():
         "  evidence:  2 kernels seen in 2 cases; 4 cases gave no evidence "
         "(2 skipped; 1 ran no kernel on a GPU; 1 built no kernel)"
     )
+
+
+def test_a_failure_that_its_xfail_mark_stops_covering_would_turn_pytest_red():
+    excused = [ANCHOR, case("t.py::a", "wrong", xfail=True)]
+    assert verdict(excused, excused) == "UPGRADE"
+    for outcome in ("wrong", "compile-error"):
+        assert verdict(excused, [ANCHOR, case("t.py::a", outcome)]) == "HOLD"
+    failing = record(ANCHOR, case("t.py::a", "wrong"))
+    assert "wrong (xfail) -> wrong" in describe(compare(record(*excused), failing))
+
+
+@pytest.mark.parametrize("scope", ["t.py", "."])
+def test_a_flaky_import_is_not_hidden_by_the_cases_that_passed_after_it(scope):
+    flaky = [case(scope, "flaky"), ANCHOR]
+    assert verdict([ANCHOR], flaky) == "UNKNOWN"
+    assert verdict(flaky, [ANCHOR]) == verdict(flaky, flaky) == "UPGRADE"
+
+
+def test_a_flaky_baseline_hides_neither_a_fallback_nor_worse_code():
+    old = replace(using("a", "flaky", dsl=RAN), code=(KernelFacts("k", mma=8),))
+    new = replace(old, outcome=Outcome.PASSED)
+    assert verdict([ANCHOR, old], [ANCHOR, new]) == "UPGRADE"
+    assert verdict([ANCHOR, old], [ANCHOR, using("a")]) == "UNKNOWN"
+    assert verdict([ANCHOR, old], [ANCHOR, replace(new, code=(KernelFacts("k"),))]) == "HOLD"
+
+
+@pytest.mark.parametrize("before", [[], [using("b", "skipped")], [using("b", "compile-error")]])
+def test_the_kernel_of_a_fixed_case_does_not_make_up_for_a_fallback(before):
+    old, fixed = [*before, using("a", dsl=BUILT)], using("b", dsl=Usage(("b",)))
+    assert verdict(old, [fixed, using("a", dsl=BUILT)], Require.COMPILE) == "UPGRADE"
+    assert verdict(old, [fixed, using("a")], Require.COMPILE) == "UNKNOWN"
+
+
+def test_a_toolchain_that_changes_its_distribution_has_moved():
+    def gate(**used):
+        names = ("triton", "pytorch-triton")
+        return compare(*(record(using("a", **used), packages={name: "3"}) for name in names))
+
+    assert gate(triton=RAN).verdict is Verdict.UPGRADE
+    assert gate(dsl=RAN).verdict is Verdict.UNKNOWN
+
+
+@pytest.mark.parametrize(("outcome", "expected"), [("passed", "UPGRADE"), ("crash", "UNKNOWN")])
+def test_a_subtest_is_no_evidence_for_the_kernels_of_a_test_that_failed(outcome, expected):
+    cases = [using("a", outcome, dsl=RAN), replace(using("a [shapes]"), subtest_of="t.py::a")]
+    assert verdict(cases, cases) == expected

@@ -1,4 +1,4 @@
-"""Can the pin move? A pure function of two records; docs/gate.md has the rules."""
+"""Turns two records into a verdict on moving the pin. docs/gate.md has the rules."""
 
 from kernelgate.gate.change import Change, classify
 from kernelgate.gate.finding import Policy

@@ -1,4 +1,4 @@
-"""The search for the first release in which a regression shows."""
+"""Searches for the first release that shows a regression."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,31 +14,32 @@ from kernelgate.records.outcomes import Outcome
 class BisectResult(StrEnum):
     GOOD = "good"
     BAD = "bad"
-    #: The release is stepped over, since nobody can use it.
+    #: The search skips the release, since nobody can use it.
     UNUSABLE = "does not install or import"
-    #: The release is stepped over, and may still be the first bad one.
+    #: The search skips the release, which may still be the first bad one.
     NO_ANSWER = "no answer"
 
 
 @dataclass(frozen=True)
 class Boundary:
-    """Positions in the list of releases."""
+    """The last good and the first bad release, as indexes into the list of releases."""
 
     good: int
     bad: int
-    #: What became of each release between them.
+    #: The skipped releases between the two, each with its result.
     between: tuple[tuple[int, BisectResult], ...]
 
 
 def judge_step(ends: Comparison, step: Comparison, topic: str | None = None) -> BisectResult:
-    """`step` is from the good end to another release. Only evidence for every case is good.
+    """Judge the candidate of `step`, whose baseline is the good end of `ends`.
 
-    With a `topic`, the findings of that rule are what regressed between the ends, not outcomes.
+    The release is good only with evidence for every case that regressed between the ends. With a
+    `topic`, the regression is a finding of that rule and not an outcome.
     """
     regressed = {each.id for each in ends.having(Change.REGRESSION)}
     bad, other = ends.candidate, step.candidate
     if other.broken:
-        # It is the regression itself only where the bad end breaks at the same stage.
+        # A broken env is the regression only if the bad end breaks at the same stage.
         alike = bad.broken and bool(bad.run.toolchain) == bool(other.run.toolchain)
         return BisectResult.BAD if alike else BisectResult.UNUSABLE
     watched = [each for each in step.differences if each.id in regressed]
@@ -50,24 +51,23 @@ def judge_step(ends: Comparison, step: Comparison, topic: str | None = None) -> 
         return BisectResult.BAD
     missing = regressed - {ROOT} - {each.id for each in watched if each.candidate}
     lost = any(each.change is Change.LOST_EVIDENCE for each in watched)
-    lost |= any(found.kind.note for found in seen)
-    lost |= any(unpinned(step.baseline, other))
-    return (
-        BisectResult.NO_ANSWER if failing or missing or lost or other.cut_off else BisectResult.GOOD
-    )
+    uncompared = any(found.kind.note for found in seen)
+    weak = other.cut_off or any(unpinned(step.baseline, other))
+    unclear = failing or missing or lost or uncompared or weak
+    return BisectResult.NO_ANSWER if unclear else BisectResult.GOOD
 
 
 def search(releases: Sequence[object], probe: Callable[[int], BisectResult]) -> Boundary:
-    """The first release is known to be good, and the last to be bad."""
+    """Bisect `releases`, of which the first is known to be good and the last to be bad."""
     good, bad = 0, len(releases) - 1
-    stepped_over: dict[int, BisectResult] = {}
-    while open_ := [each for each in range(good + 1, bad) if each not in stepped_over]:
-        middle = open_[len(open_) // 2]
+    skipped: dict[int, BisectResult] = {}
+    while untried := [each for each in range(good + 1, bad) if each not in skipped]:
+        middle = untried[len(untried) // 2]
         match result := probe(middle):
             case BisectResult.GOOD:
                 good = middle
             case BisectResult.BAD:
                 bad = middle
             case _:
-                stepped_over[middle] = result
-    return Boundary(good, bad, tuple((each, stepped_over[each]) for each in range(good + 1, bad)))
+                skipped[middle] = result
+    return Boundary(good, bad, tuple((each, skipped[each]) for each in range(good + 1, bad)))

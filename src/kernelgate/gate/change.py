@@ -1,4 +1,4 @@
-"""What a pair of outcomes means for an upgrade."""
+"""Classifies a case's pair of outcomes, the baseline's and the candidate's."""
 
 from enum import StrEnum
 
@@ -20,12 +20,12 @@ BLOCKING = frozenset({Change.REGRESSION, Change.LOST_EVIDENCE})
 
 
 def classify(baseline: Outcome | None, candidate: Outcome | None) -> Change:
-    """None stands for a case that is absent from that side's record."""
+    """The change from one outcome to the other. None means that a side lacks the case."""
     if baseline in NO_ANSWER or candidate in NO_ANSWER:
         return Change.LOST_EVIDENCE
     if baseline is candidate:
         return Change.UNCHANGED
-    if baseline is Outcome.FLAKY:  # One of its two attempts was good, and may have been a build.
+    if baseline is Outcome.FLAKY:  # One of two attempts was good, though maybe only as a build.
         good = candidate in (Outcome.PASSED, Outcome.COMPILED)
         return Change.OTHER if good else classify(Outcome.PASSED, candidate)
     if baseline in EVIDENCE:
@@ -42,5 +42,5 @@ def classify(baseline: Outcome | None, candidate: Outcome | None) -> Change:
         if candidate in (Outcome.COMPILE_ERROR, Outcome.UNSUPPORTED):
             return Change.IMPROVEMENT
         return Change.LOST_EVIDENCE if candidate in ERRORS else Change.OTHER
-    # The baseline never got as far as this failure, so nothing says that it is an old one.
+    # The baseline never got as far as this failure, so the failure may be new.
     return Change.LOST_EVIDENCE if candidate in {*ERRORS, Outcome.FLAKY} else Change.OTHER

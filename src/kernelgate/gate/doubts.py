@@ -1,4 +1,4 @@
-"""Why two runs, taken as a whole, are too weak for UPGRADE."""
+"""Finds weak evidence: the reasons, beyond any one case, why two runs cannot give UPGRADE."""
 
 from collections.abc import Iterator
 
@@ -7,22 +7,21 @@ from kernelgate.records import Record, kernels, shards
 from kernelgate.records.outcomes import BUILT, RED, Outcome, Require
 
 
-def doubts(baseline: Record, candidate: Record, require: Require, needs_kernel: bool) -> list[str]:
-    found = [
-        *_incomplete(baseline, candidate),
-        *_hardware(baseline, candidate, require),
-        *unpinned(baseline, candidate),
-    ]
+def doubts(old: Record, new: Record, require: Require, needs_kernel: bool) -> Iterator[str]:
+    """One sentence for each weakness of the baseline `old` and the candidate `new`."""
+    yield from _incomplete(old, new)
+    yield from _hardware(old, new, require)
+    yield from unpinned(old, new)
     if needs_kernel:
-        return [*found, *_kernels(baseline, candidate, require)]
-    if require is Require.RUN and not candidate.passed_on_gpu:
-        found.append("no case passed on a GPU on the candidate")
-    elif not any(case.outcome in (Outcome.COMPILED, Outcome.PASSED) for case in candidate.cases):
-        found.append("no case compiled or passed on the candidate")
-    return found
+        yield from _kernels(old, new, require)
+    elif require is Require.RUN and not new.passed_on_gpu:
+        yield "no case passed on a GPU on the candidate"
+    elif not any(case.outcome in (Outcome.COMPILED, Outcome.PASSED) for case in new.cases):
+        yield "no case compiled or passed on the candidate"
 
 
 def unpinned(baseline: Record, candidate: Record) -> Iterator[str]:
+    """One sentence for each copy of a toolchain under test that ran in place of the pin."""
     for toolchain in toolchains_under_test(baseline.run, candidate.run):
         for side, record in (("baseline", baseline), ("candidate", candidate)):
             copies = kernels.unpinned_imports(record, toolchain)
@@ -30,10 +29,13 @@ def unpinned(baseline: Record, candidate: Record) -> Iterator[str]:
 
 
 def _incomplete(baseline: Record, candidate: Record) -> Iterator[str]:
-    yield from shards.doubts(baseline, candidate)
     for side, record in (("baseline", baseline), ("candidate", candidate)):
+        yield from (f"of the {side}, {gap}" for gap in shards.join([record]).gaps)
         if record.cut_off:
             yield f"the {side}'s record is cut off"
+    old, new = (record.run.sanitizer or "no sanitizer" for record in (baseline, candidate))
+    if old != new:
+        yield f"the baseline ran under {old} and the candidate under {new}"
     failing = sum(case.outcome in RED for case in candidate.cases)
     if baseline.broken and failing and not candidate.broken:
         yield f"the baseline does not work at all, so {failing} failing on the candidate may be new"
@@ -61,6 +63,6 @@ def _kernels(baseline: Record, candidate: Record, require: Require) -> Iterator[
     for toolchain in toolchains:
         if missing := kernels.missing_evidence(candidate, require, toolchain):
             yield f"on the candidate, {missing}"
-    for toolchain, what in sorted(kernels.unhooked(candidate) - kernels.unhooked(baseline)):
+    for toolchain, calls in sorted(kernels.unhooked(candidate) - kernels.unhooked(baseline)):
         if {toolchain, None}.intersection(toolchains):
-            yield f"on the candidate, {kernels.describe_unhooked(toolchain, what)}"
+            yield f"on the candidate, {kernels.describe_unhooked(toolchain, calls)}"

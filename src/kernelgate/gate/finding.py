@@ -1,12 +1,13 @@
-"""What a rule of the gate is given, and what it returns."""
+"""The input and the output of a rule in `gate/rules/`."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kernelgate.gate.change import BLOCKING, Change
 from kernelgate.gate.waivers import Waiver
-from kernelgate.records import Record
-from kernelgate.records.model import Timing
+from kernelgate.records.model import Case, Record, Timing
+from kernelgate.records.outcomes import EVIDENCE, Outcome
 
 DEFAULT_SLOWDOWN = 5.0
 
@@ -17,9 +18,9 @@ class Policy:
 
     #: The percentage by which a launch may get slower. With None, times are not compared.
     slowdown: float | None = DEFAULT_SLOWDOWN
-    #: Whether generated code can hold an upgrade. Its changes are listed either way.
+    #: Whether generated code can hold an upgrade. Changes in code are listed either way.
     code: bool = True
-    #: Whether UPGRADE needs a kernel. Without, any case that passed or compiled is evidence.
+    #: Whether UPGRADE needs a kernel. If not, any case that passed or compiled is evidence.
     kernels: bool = True
 
 
@@ -41,17 +42,24 @@ class Sides:
     policy: Policy
     rounds: Sequence[TimingRound] = ()
 
+    @functools.cached_property
+    def good_cases(self) -> list[tuple[Case, Case]]:
+        """The two results of each case that is good on both sides. A flaky baseline did pass."""
+        good, results = {*EVIDENCE, Outcome.FLAKY}, self.candidate.results
+        pairs = ((old, results.get(old.id)) for old in self.baseline.cases if old.outcome in good)
+        return [(old, new) for old, new in pairs if new and new.outcome in EVIDENCE]
+
 
 @dataclass(frozen=True)
 class FindingKind:
     #: The rule's `TOPIC`. A waiver names it as its `outcome`.
     topic: str
-    #: What the verdict calls it, such as "worse code".
+    #: The kind's name in the verdict, such as "worse code".
     label: str
     change: Change = Change.UNCHANGED
-    #: The section of the verdict that lists it when it does not block.
+    #: The section of the verdict that lists such findings when they do not block.
     section: str = "Other findings"
-    #: If given, it is counted in this note instead of listed. `{}` stands for "3 cases".
+    #: A note that counts such findings in place of listing them. `{}` becomes "3 cases".
     note: str | None = None
 
 
@@ -61,14 +69,14 @@ class Finding:
 
     case: str
     kind: FindingKind
-    #: The name of the kernel, launch or toolchain. It may be empty.
+    #: The name of the kernel, launch or toolchain, or empty.
     subject: str
     sentence: str
-    #: The baseline's and the candidate's: from the records, then from each timing round.
+    #: The two sides' times: from the records, then from each timing round.
     times: tuple[tuple[Timing, Timing], ...] = ()
-    #: Another timing round could decide it.
+    #: Another timing round could decide this finding.
     needs_round: bool = False
-    #: The policy lets it pass.
+    #: The policy keeps this finding from blocking.
     allowed: bool = False
     waiver: Waiver | None = None
 

@@ -1,18 +1,18 @@
-"""The packages that differ between two runs."""
+"""Finds the packages and toolchains that differ between two runs."""
 
 from dataclasses import dataclass
 
 from kernelgate.records import Run
 from kernelgate.toolchains import TOOLCHAINS
 
-#: Of a hash, this many characters are shown.
+#: A hash is shortened to this many characters.
 _DIGITS = 12
 
 
 @dataclass(frozen=True)
 class Moved:
     name: str
-    #: The version, and the hash where that does not tell; None where it is not installed.
+    #: The version, with the hash if the version is ambiguous; None if it is not installed.
     baseline: str | None
     candidate: str | None
 
@@ -21,7 +21,7 @@ class Moved:
 
 
 def moved_packages(old: Run, new: Run) -> list[Moved]:
-    """Toolchains and torch first."""
+    """The packages that differ in version or origin, with toolchains and torch first."""
     moved = []
     for name in old.packages.keys() | new.packages.keys():
         origins = [(run.origins or {}).get(name) for run in (old, new)]
@@ -37,15 +37,19 @@ def moved_packages(old: Run, new: Run) -> list[Moved]:
 
 def toolchains_under_test(old: Run, new: Run) -> list[str | None]:
     """The toolchains that moved, or else the candidate's own. None stands for any toolchain."""
-    changed = {each.name for each in moved_packages(old, new) if each.baseline and each.candidate}
-    names = {name for name, each in TOOLCHAINS.items() if changed.intersection(each.published_as)}
+    moved, names = {each.name for each in moved_packages(old, new)}, set()
+    for name, toolchain in TOOLCHAINS.items():
+        # The sides may have it under different names, as with `triton` and `pytorch-triton`.
+        published = set(toolchain.published_as)
+        if all(published.intersection(each) for each in (moved, old.packages, new.packages)):
+            names.add(name)
     if new.toolchain and (new.toolchain != old.toolchain or not names):
         names.add(new.toolchain.name)
     return [*sorted(names)] or [None]
 
 
 def short_hash(run: Run, name: str, *, always: bool = False) -> str | None:
-    """That of a package whose version does not identify it."""
+    """The package's shortened hash, if its version does not identify it or `always` is set."""
     origin = (run.origins or {}).get(name)
     version = run.packages.get(name, "")
     if not (origin and (always or origin.direct or "+" in version or "dev" in version)):

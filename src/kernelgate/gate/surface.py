@@ -1,4 +1,4 @@
-"""What an upgrade takes away from a toolchain's public names. It informs, and enters no verdict."""
+"""Lists the public names and parameters that an upgrade removes. They do not affect the verdict."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Loss(StrEnum):
 
 @dataclass(frozen=True)
 class SurfaceChange:
-    #: In full, as in `cutlass.cute.make_fragment`.
+    #: The full name, such as `cutlass.cute.make_fragment`.
     name: str
     loss: Loss
     detail: str = ""
@@ -27,7 +27,7 @@ class SurfaceChange:
 
 
 def surface_changes(baseline: Record, candidate: Record) -> list[SurfaceChange]:
-    """What may break a caller, in the modules that both records hold. Additions are left out.
+    """The changes that may break a caller, in the modules that both records hold.
 
     A class that is gone is listed without its members. Nor are they listed where the candidate
     keeps none of them, as for a class that now comes from another module.
@@ -51,7 +51,7 @@ def surface_changes(baseline: Record, candidate: Record) -> list[SurfaceChange]:
 @dataclass(frozen=True)
 class _Signature:
     positional: tuple[str, ...]
-    #: Those that can be passed by name.
+    #: The parameters that can be passed by name.
     named: tuple[str, ...]
     required: frozenset[str]
     any_positional: bool
@@ -108,7 +108,7 @@ def _losses(old: _Signature, new: _Signature) -> Iterator[tuple[Loss, str]]:
 
 
 def _is_absorbed(name: str, old: _Signature, new: _Signature) -> bool:
-    """Whether every way to pass it now lands in `*args` or `**kwargs`."""
+    """Whether every way to pass the parameter now lands in `*args` or `**kwargs`."""
     by_position = name not in old.positional or new.any_positional
     return by_position and (name not in old.named or new.any_named)
 

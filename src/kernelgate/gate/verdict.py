@@ -1,4 +1,4 @@
-"""From the changes of all cases to one verdict."""
+"""Compares two records case by case, and derives the verdict."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ from kernelgate.gate.change import BLOCKING, Change, classify
 from kernelgate.gate.doubts import doubts
 from kernelgate.gate.finding import Finding, Policy, Sides, TimingRound
 from kernelgate.gate.waivers import Waiver, why_unused
-from kernelgate.records.model import ROOT, SESSION, Case, Record, enclosing
-from kernelgate.records.outcomes import NO_ANSWER, RED, Outcome, Require
+from kernelgate.records.model import ROOT, SESSION, Case, Record
+from kernelgate.records.outcomes import FAILURES, NO_ANSWER, RED, Outcome, Require
 
 
 class Verdict(IntEnum):
@@ -25,13 +25,15 @@ class Verdict(IntEnum):
 
 @dataclass(frozen=True)
 class Difference:
+    """One case on both sides. A side is None if its record lacks the case."""
+
     id: str
     baseline: Case | None
     candidate: Case | None
     change: Change
-    #: Without it, the change would have been a regression or lost evidence.
+    #: The waiver without which the change would be a regression or lost evidence.
     waiver: Waiver | None = None
-    #: What the rules found in the case. `change` takes them into account.
+    #: The rules' findings in this case, which `change` takes into account.
     findings: tuple[Finding, ...] = ()
 
     @property
@@ -50,7 +52,7 @@ class Comparison:
     require: Require = Require.RUN
     #: The waivers that covered nothing, each with the reason.
     idle_waivers: tuple[tuple[Waiver, str], ...] = ()
-    #: What a reader should know, with no effect on the verdict.
+    #: Remarks for the reader. They have no effect on the verdict.
     notes: tuple[str, ...] = ()
 
     def having(self, change: Change) -> list[Difference]:
@@ -58,7 +60,7 @@ class Comparison:
 
     @property
     def to_time_again(self) -> set[str]:
-        """The cases that may be slower, which timing both sides again would tell."""
+        """The ids of the cases that need another timing round to show whether they are slower."""
         return {
             difference.id
             for difference in self.differences
@@ -84,77 +86,73 @@ def compare(
     policy: Policy | None = None,
     rounds: Sequence[TimingRound] = (),
 ) -> Comparison:
-    """`today` decides which waivers have expired. It is the day in UTC unless given.
+    """Judge the move from `baseline` to `candidate`.
 
-    Only `rounds` can confirm a slowdown. Without them it is lost evidence.
+    `today` decides which waivers have expired, and defaults to the day in UTC. Only `rounds` can
+    confirm a slowdown; without them a slowdown is lost evidence.
     """
     policy = policy or Policy()
     today = today or datetime.now(UTC).date()
     toolchain = candidate.run.toolchain
     # No waiver covers an env that does not work at all.
     in_force = [w for w in waivers if w.is_in_force(today, toolchain) and not candidate.broken]
-    ids = _case_ids(baseline, candidate)
-    differences = [_difference(each, baseline, candidate, require, in_force) for each in ids]
-    used = {difference.waiver for difference in differences}
     findings = defaultdict(list)
     for finding in rules.findings(Sides(baseline, candidate, policy, rounds)):
-        findings[finding.case].append(finding)
-    for number, each in enumerate(differences):
-        if each.id in findings:
-            differences[number] = _with_findings(each, findings[each.id], in_force)
-            used.update(finding.waiver for finding in differences[number].findings)
+        waiver = finding.blocks and _covering(in_force, finding.case, finding.kind.topic)
+        findings[finding.case].append(replace(finding, waiver=waiver) if waiver else finding)
+    differences, used = {}, {each.waiver for found in findings.values() for each in found}
     if candidate.broken and baseline.results and ROOT not in baseline.results:
-        differences.insert(0, Difference(ROOT, None, candidate.broken, Change.REGRESSION))
+        differences[ROOT] = Difference(ROOT, None, candidate.broken, Change.REGRESSION)
+    for case_id in _case_ids(baseline, candidate):
+        old, new = _result(baseline, case_id), _result(candidate, case_id)
+        change, waiver = _change(old, new, candidate, require), None
+        if change in BLOCKING and NO_ANSWER.isdisjoint(map(_outcome, (old, new))):
+            used.add(waiver := _covering(in_force, case_id, _outcome(new)))
+        found = tuple(findings.get(case_id, ()))
+        change, waiver = _overall(change, waiver, found)
+        differences.setdefault(case_id, Difference(case_id, old, new, change, waiver, found))
     weak = tuple(doubts(baseline, candidate, require, policy.kernels))
-    outcomes = {each.id: _outcome(each.candidate) for each in differences}
+    outcomes = {id: _outcome(each.candidate) for id, each in differences.items()} if waivers else {}
     idle = tuple((w, why_unused(w, outcomes, today, toolchain)) for w in waivers if w not in used)
-    return Comparison(baseline, candidate, tuple(differences), weak, require, idle)
+    return Comparison(baseline, candidate, tuple(differences.values()), weak, require, idle)
 
 
-def _with_findings(
-    difference: Difference, findings: Sequence[Finding], waivers: Sequence[Waiver]
-) -> Difference:
-    def waive(finding: Finding) -> Finding:
-        covering = (each for each in waivers if each.covers(difference.id, finding.kind.topic))
-        return replace(finding, waiver=next(covering, None)) if finding.blocks else finding
+def _covering(waivers: Sequence[Waiver], case_id: str, outcome: str | None) -> Waiver | None:
+    return next((each for each in waivers if each.covers(case_id, outcome)), None)
 
-    findings = tuple(map(waive, findings))
-    changes = {difference.change, *(each.change for each in findings)}
+
+def _overall(
+    change: Change, waiver: Waiver | None, findings: Sequence[Finding]
+) -> tuple[Change, Waiver | None]:
+    """Combine a case's change of outcome, and the waiver for that, with its findings."""
+    changes = {Change.OTHER if waiver else change, *(each.change for each in findings)}
     if changes & BLOCKING:
-        change = Change.REGRESSION if Change.REGRESSION in changes else Change.LOST_EVIDENCE
-        return replace(difference, change=change, waiver=None, findings=findings)
-    waiver = difference.waiver or next((each.waiver for each in findings if each.waiver), None)
-    change = Change.OTHER if waiver else difference.change
-    return replace(difference, change=change, waiver=waiver, findings=findings)
+        return Change.REGRESSION if Change.REGRESSION in changes else Change.LOST_EVIDENCE, None
+    waiver = waiver or next((each.waiver for each in findings if each.waiver), None)
+    return Change.OTHER if waiver else change, waiver
 
 
-def _difference(
-    case_id: str, baseline: Record, candidate: Record, require: Require, waivers: Sequence[Waiver]
-) -> Difference:
-    old, new = _result(baseline, case_id), _result(candidate, case_id)
+def _change(old: Case | None, new: Case | None, candidate: Record, require: Require) -> Change:
+    """Classify a case's two results, with the exceptions that depend on more than outcomes."""
     outcomes = _outcome(old), _outcome(new)
-    if require is Require.COMPILE and outcomes == (Outcome.PASSED, Outcome.COMPILED):
-        assert new
-        if not candidate.run.arch or new.target not in (None, candidate.run.arch):
-            return Difference(case_id, old, new, Change.OTHER)  # There was no GPU to run it.
-    waiver = next((each for each in waivers if each.covers(case_id, outcomes[1])), None)
     change = classify(*outcomes)
-    if change not in BLOCKING and new:
-        change = _beyond_outcomes(old, new, candidate) or change
-    if waiver and change in BLOCKING and NO_ANSWER.isdisjoint(outcomes):
-        return Difference(case_id, old, new, Change.OTHER, waiver)
-    return Difference(case_id, old, new, change)
-
-
-def _beyond_outcomes(old: Case | None, new: Case, candidate: Record) -> Change | None:
-    """The changes that block although the table of outcomes lets them pass."""
+    if not new:
+        return change
+    if require is Require.COMPILE and outcomes == (Outcome.PASSED, Outcome.COMPILED):
+        return change if candidate.run.has_gpu_for(new.target) else Change.OTHER
+    if change in BLOCKING:
+        return change
+    # An xfail mark can turn pytest red although the outcome is the same or better.
     if new.fails_strict_xfail and not (old and old.fails_strict_xfail):
         return Change.REGRESSION
+    if new.outcome in FAILURES and not new.xfail and old and old.xfail and old.outcome in FAILURES:
+        return Change.REGRESSION
+    # These failures keep tests from running or from counting, so they block even if they are old.
     uncollected = new.scope or new.id not in candidate.results
     never_ran = uncollected or (new.outcome is Outcome.IMPORT_ERROR and not new.xfail)
     if new.outcome in RED and (never_ran or new.id == SESSION):
         return Change.LOST_EVIDENCE
-    return None
+    return change
 
 
 def _outcome(case: Case | None) -> Outcome | None:
@@ -162,10 +160,15 @@ def _outcome(case: Case | None) -> Outcome | None:
 
 
 def _case_ids(baseline: Record, candidate: Record) -> list[str]:
-    """A scope stands for its cases where either side knows them, and for itself otherwise."""
+    """The ids to compare. A scope is replaced by its cases if either side lists them.
+
+    A scope stays if the candidate has a red result for it beside its cases, as when importing a
+    module crashed once and then worked: the results of the cases do not show that.
+    """
     ids = dict.fromkeys(case.id for case in baseline.cases + candidate.cases)
-    scopes = {scope for case_id in ids for scope in enclosing(case_id)}
-    return [case_id for case_id in ids if case_id not in scopes]
+    red = {case.id for case in candidate.cases if case.outcome in RED} & candidate.scopes
+    replaced = (baseline.scopes | candidate.scopes) - red
+    return [case_id for case_id in ids if case_id not in replaced]
 
 
 def _result(record: Record, case_id: str) -> Case | None:

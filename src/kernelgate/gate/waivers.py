@@ -14,7 +14,7 @@ from kernelgate.records.known_issues import matches
 from kernelgate.records.outcomes import NO_ANSWER, Outcome
 
 ABSENT = "absent"
-#: What a waiver may name, apart from the topics of the rules.
+#: The values of a waiver's `outcome`, apart from the topics of the rules.
 OUTCOMES = {*Outcome, ABSENT} - NO_ANSWER
 #: A waiver that names no outcome covers only these, which cannot reach production unnoticed.
 _BY_DEFAULT = (Outcome.COMPILE_ERROR, Outcome.IMPORT_ERROR)
@@ -25,9 +25,9 @@ class Waiver:
     #: A whole case id, in which `*` stands for any text.
     case: str
     reason: str
-    #: The last day on which it holds.
+    #: The last day on which the waiver holds.
     expires: date
-    #: The one outcome of the candidate that it accepts, or `absent`, or a rule's topic.
+    #: The one outcome of the candidate that is accepted, or `absent`, or a rule's topic.
     outcome: str | None = None
     #: The candidate's toolchain must fit this specifier.
     versions: str | None = None

@@ -1,14 +1,17 @@
-"""Whether a run shows a toolchain at work. A good outcome alone does not: it needs a kernel."""
+"""Which kernels a record shows. A good outcome is evidence only if it comes with a kernel."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from kernelgate.records.model import SESSION, Case, Record, Usage
 from kernelgate.records.outcomes import RED, Outcome, Require
+from kernelgate.records.text import count
+
+_GOOD_ENOUGH = (Outcome.PASSED, Outcome.COMPILED)
 
 
 def usage_in(case: Case, record: Record) -> Mapping[str, Usage]:
-    """What each toolchain did in the case. A subtest has the kernels of its test."""
+    """Each toolchain's builds and launches in the case. A subtest has those of its test."""
     case = record.results.get(case.subtest_of or case.id, case)
     if case.toolchains is not None or not case.code:
         return case.toolchains or {}
@@ -19,7 +22,7 @@ def usage_in(case: Case, record: Record) -> Mapping[str, Usage]:
 
 
 def kernels_in(case: Case, record: Record, toolchain: str | None = None) -> set[str]:
-    """The digests of the kernels that the pinned toolchain built. None stands for any."""
+    """The digests of the kernels that the pinned `toolchain` built; with None, any toolchain."""
     return {digest for usage in _pinned(case, record, toolchain) for digest in usage.kernels}
 
 
@@ -30,21 +33,22 @@ def has_launch(case: Case, record: Record, toolchain: str | None = None) -> bool
 def why_no_evidence(
     case: Case, record: Record, require: Require, toolchain: str | None = None
 ) -> str | None:
-    """None if the case is evidence. Otherwise words that can follow a count of cases."""
-    if case.outcome not in (Outcome.PASSED, Outcome.COMPILED):
+    """Why the case is no evidence, in words that can follow a count of cases; else None."""
+    if case.outcome not in _GOOD_ENOUGH:
         return "failed" if case.outcome in RED - {Outcome.NOT_RUN} else case.outcome.label
-    if not kernels_in(case, record, toolchain):
+    # Kernels are recorded for the whole test, and may all belong to the part of it that failed.
+    if case.subtest_of and record.results.get(case.subtest_of, case).outcome not in _GOOD_ENOUGH:
+        return "belonged to a test that did not pass"
+    if not (built := [usage for usage in _pinned(case, record, toolchain) if usage.kernels]):
         usages = usage_in(case, record).values()
         if any(usage.imported_from for usage in usages):
             return "used a copy that is not the pin"
         if any(usage.prebuilt for usage in usages):
             return "only loaded kernels that this env did not build"
         return "built no kernel"
-    if require is Require.COMPILE:
-        return None
-    on_gpu = record.run.arch and case.target in (None, record.run.arch)
-    ran = on_gpu and case.outcome is Outcome.PASSED and has_launch(case, record, toolchain)
-    return None if ran else "ran no kernel on a GPU"
+    passed_on_gpu = case.outcome is Outcome.PASSED and record.run.has_gpu_for(case.target)
+    ran = passed_on_gpu and any(usage.launched for usage in built)
+    return None if ran or require is Require.COMPILE else "ran no kernel on a GPU"
 
 
 def describe_kernels(record: Record, require: Require) -> str:
@@ -58,17 +62,14 @@ def describe_kernels(record: Record, require: Require) -> str:
 
 
 def missing_evidence(record: Record, require: Require, toolchain: str | None) -> str | None:
-    """Says so if no case shows that the toolchain works. None stands for any toolchain."""
+    """A sentence if no case is evidence for `toolchain` (with None, for any); else None."""
     if not all(why_no_evidence(case, record, require, toolchain) for case in record.cases):
         return None
     what = "passed and ran a kernel" if require is Require.RUN else "built a kernel without failing"
     sentence = f"no case {what}{f' with {toolchain}' if toolchain else ''}"
     plain = all(case.outcome is Outcome.PASSED and not case.toolchains for case in record.cases)
-    return (
-        f"{sentence}; if these tests have no kernels, pass --no-kernels"
-        if plain and record.cases
-        else sentence
-    )
+    advice = "; if these tests have no kernels, pass --no-kernels"
+    return sentence + advice if plain and record.cases else sentence
 
 
 def unpinned_imports(record: Record, toolchain: str | None) -> Iterator[str]:
@@ -84,17 +85,13 @@ def unpinned_imports(record: Record, toolchain: str | None) -> Iterator[str]:
 
 
 def unhooked(record: Record) -> set[tuple[str, str]]:
-    """Each toolchain with the kinds of call that could not be watched."""
+    """The hooks that did not attach, each as a toolchain and a kind of call."""
     usages = (item for case in record.cases for item in (case.toolchains or {}).items())
-    return {(name, what) for name, usage in usages for what in usage.unhooked}
+    return {(name, calls) for name, usage in usages for calls in usage.unhooked}
 
 
-def describe_unhooked(toolchain: str, what: str) -> str:
-    return f"kernelgate cannot see {what} in this version of {toolchain}: its hook did not attach"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def describe_unhooked(toolchain: str, calls: str) -> str:
+    return f"kernelgate cannot see {calls} in this version of {toolchain}: its hook did not attach"
 
 
 def _pinned(case: Case, record: Record, toolchain: str | None) -> Iterator[Usage]:

@@ -208,10 +208,13 @@ class Run:
     #: The tool of compute-sanitizer that the cases ran under.
     sanitizer: str | None = None
 
+    def has_gpu_for(self, target: str | None) -> bool:
+        return bool(self.arch) and target in (None, self.arch)
+
     @property
     def hardware(self) -> str:
         """Where the cases ran, or that they did not."""
-        if self.arch and self.target in (None, self.arch):
+        if self.has_gpu_for(self.target):
             return f"{self.gpu or 'GPU'} ({self.arch})"
         return f"no GPU for {self.target}" if self.target else "no GPU"
 
@@ -332,6 +335,8 @@ def _folders(path: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Record:
+    """The results of one run. `results` must not change once a cached property is read."""
+
     run: Run
     #: Every planned case by id, mutants and scopes included; one without a result is `not-run`.
     results: Mapping[str, Case]
@@ -340,7 +345,7 @@ class Record:
     #: Why the shards that this was joined from are not one whole run.
     gaps: tuple[str, ...] = ()
 
-    @property
+    @functools.cached_property
     def cases(self) -> list[Case]:
         """Without the checks of the install that passed, which are evidence for no kernel."""
         return [
@@ -348,6 +353,11 @@ class Record:
             for case in self.results.values()
             if not case.mutant and (case.target != INSTALL or case.outcome != Outcome.PASSED)
         ]
+
+    @functools.cached_property
+    def scopes(self) -> set[str]:
+        """The ids of the classes, modules and folders that enclose any of `cases`."""
+        return {scope for case in self.cases for scope in enclosing(case.id)}
 
     @property
     def surface(self) -> Surface:
@@ -358,11 +368,10 @@ class Record:
     def mutants(self) -> list[Case]:
         return [case for case in self.results.values() if case.mutant]
 
-    @property
+    @functools.cached_property
     def on_gpu(self) -> list[Case]:
         """The cases that were for the run's own GPU."""
-        own = (None, self.run.arch)
-        return [case for case in self.cases if case.target in own] if self.run.arch else []
+        return [case for case in self.cases if self.run.has_gpu_for(case.target)]
 
     @property
     def passed_on_gpu(self) -> bool:

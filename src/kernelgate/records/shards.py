@@ -53,15 +53,6 @@ def join(shards: Sequence[Record]) -> Record:
     return Record(replace(shards[-1].run, shard=None), results, cut_off, tuple(_gaps(shards)))
 
 
-def doubts(baseline: Record, candidate: Record) -> Iterator[str]:
-    """Why a comparison of these is not one of two whole runs of the same kind."""
-    for side, record in (("baseline", baseline), ("candidate", candidate)):
-        yield from (f"of the {side}, {gap}" for gap in join([record]).gaps)
-    old, new = (record.run.sanitizer or "no sanitizer" for record in (baseline, candidate))
-    if old != new:
-        yield f"the baseline ran under {old} and the candidate under {new}"
-
-
 def own_part(record: Record) -> Record:
     """Without the cases that a shard leaves to the others."""
     if not (shard := record.run.shard):

@@ -12,6 +12,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def count(number: int, noun: str) -> str:
+    """Such as `1 case` or `2,000 cases`."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def tally(cases: Iterable[Case]) -> list[str]:
     """Such as `["80 passed", "3 compiled, not run", "1 hang"]`."""
     counts = Counter(case.outcome for case in cases)

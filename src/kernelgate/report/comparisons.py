@@ -94,8 +94,7 @@ def _run_gate(
 ) -> GateResult:
     old, new = pair
     comparison = compare(records[old], records[new], require)
-    # The gate can list the env itself twice. Its first entry is the one that decides.
-    differences = {each.id: each for each in reversed(comparison.differences)}.values()
+    differences = comparison.differences
     return GateResult(
         comparison.verdict,
         evidence(new, require),

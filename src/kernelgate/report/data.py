@@ -23,18 +23,6 @@ WHOLE_ENV = "(the env itself)"
 NO_TOOLCHAIN = "other"
 
 
-class CachedRecord(Record):
-    """A record that keeps its lists of cases, which the report and the gate read many times."""
-
-    @functools.cached_property
-    def cases(self) -> list[Case]:
-        return super().cases
-
-    @functools.cached_property
-    def on_gpu(self) -> list[Case]:
-        return super().on_gpu
-
-
 @dataclass(frozen=True, eq=False)
 class MergedRun:
     """One column of the matrix: the records of one env on one kind of hardware, merged."""
@@ -118,7 +106,7 @@ class ReportData:
         key = "@".join(filter(None, words))
         keys[key] += 1
         key += f"@{keys[key]}" if keys[key] > 1 else ""
-        return MergedRun(key, CachedRecord(**vars(merged)), parts, sources, issues)
+        return MergedRun(key, merged, parts, sources, issues)
 
 
 def toolchain_of(run: Run) -> str:

@@ -1,4 +1,4 @@
-"""Any text as Markdown that shows just that text."""
+"""Escapes text for Markdown, so that it is shown literally."""
 
 import re
 from collections.abc import Callable
@@ -25,7 +25,7 @@ def markdown_code(text: str) -> Markup:
 
 
 def markdown_template(path: Path, code: Callable[[str], Markup] = markdown_code) -> jinja2.Template:
-    """It escapes every value that is not marked safe, and has the filter `code`."""
+    """Load a template that escapes every value not marked safe, and has the filter `code`."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(path.parent),
         finalize=markdown_text,

@@ -1,4 +1,4 @@
-"""A comparison as JUnit XML, in which a test fails only where it stands in the upgrade's way."""
+"""A comparison as JUnit XML, in which a test fails only if it blocks the upgrade."""
 
 from collections.abc import Sequence
 from xml.etree import ElementTree
@@ -18,7 +18,7 @@ _OF_CHANGE = {Change.REGRESSION: "failure", Change.LOST_EVIDENCE: "error"}
 def to_junit(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name="kernelgate")
-    # The verdict is a test of its own, since too little evidence is no one case's doing.
+    # The verdict is a test of its own, since too little evidence belongs to no single case.
     text = describe(comparison, issues)
     kind = _OF_VERDICT.get(comparison.verdict)
     _add(suite, "kernelgate::verdict", kind, text.partition("\n")[0], text)
@@ -37,17 +37,16 @@ def to_junit(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
 
 
 def _kind(difference: Difference) -> str | None:
-    """What neither passed nor blocks is skipped, which is JUnit's only word for it."""
-    passed = difference.candidate and difference.candidate.outcome is Outcome.PASSED
-    return _OF_CHANGE.get(
-        difference.change, None if passed and not difference.waiver else "skipped"
-    )
+    """The case's JUnit element. A case that neither passed nor blocks can only be `skipped`."""
+    case = difference.candidate
+    passed = case and case.outcome is Outcome.PASSED and not difference.waiver
+    return _OF_CHANGE.get(difference.change, None if passed else "skipped")
 
 
 def _add(
     suite: ElementTree.Element, case_id: str, kind: str | None, message: str, text: str
 ) -> None:
-    """XML has no way to hold a control character, so they are spelled out."""
+    """Add a test case, with control characters spelled out because XML cannot hold them."""
     path, _, name = printable(case_id).partition("::")
     case = ElementTree.SubElement(suite, "testcase", classname=path, name=name or path)
     if kind:

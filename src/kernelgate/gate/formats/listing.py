@@ -1,4 +1,4 @@
-"""The lines of a verdict on the findings that do not decide it."""
+"""Lists the findings that do not decide the verdict."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from math import inf
 
 from kernelgate.gate.finding import Finding
 from kernelgate.gate.verdict import Comparison
-from kernelgate.records.kernels import count
+from kernelgate.records.text import count
 
 
 def notes(comparison: Comparison) -> Iterator[str]:
@@ -20,7 +20,7 @@ def notes(comparison: Comparison) -> Iterator[str]:
 
 
 def sections(comparison: Comparison) -> dict[str, list[str]]:
-    """By heading. One line for a finding, however many cases share it; slowdowns come first."""
+    """The lines under each heading: one a finding, however many cases share it; slowest first."""
     cases: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for finding in sorted(_undecisive(comparison), key=_speed_ratio):
         if not finding.kind.note:

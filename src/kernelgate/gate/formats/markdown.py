@@ -17,12 +17,12 @@ MAX_BYTES = 60_000
 
 _TEMPLATE = Path(__file__).with_name("templates") / "verdict.md"
 
-#: The causes of a section, the cases of a cause, and the characters of a text: most detail first.
+#: Levels of detail, highest first: causes a section, cases a cause, and characters a text.
 _DETAIL = ((50, 20, 400), (20, 5, 300), (8, 3, 200), (3, 2, 120), (1, 1, 40))
 
 
 def to_markdown(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
-    """What does not fit is counted and not named. The verdict and every heading always stay."""
+    """Render in the most detail that fits `MAX_BYTES`. The verdict and the headings always stay."""
     summary = summarise(comparison, issues)
     for causes, cases, width in _DETAIL:
         template = markdown_template(_TEMPLATE, functools.partial(_code, width=width))
@@ -33,6 +33,6 @@ def to_markdown(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> st
 
 
 def _code(text: str, width: int) -> Markup:
-    """In a code span, GitHub makes no link, mention or emoji of anything."""
+    """Put the text in a code span, where GitHub makes no link, mention or emoji of it."""
     text = printable(text).strip() or "-"
     return markdown_code(text if len(text) <= width else f"{text[:width]}...")

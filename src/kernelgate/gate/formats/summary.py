@@ -1,4 +1,4 @@
-"""What a reader is told of a comparison, in the order and the groups that every format uses."""
+"""Arranges a comparison into the facts, sections and groups that text and Markdown show."""
 
 import re
 from collections import Counter, defaultdict
@@ -19,7 +19,7 @@ from kernelgate.records.outcomes import BUILT, RED, Outcome
 from kernelgate.records.text import tally
 from kernelgate.toolchains import TOOLCHAINS
 
-#: Of the message of an env that does not work, this many lines are quoted.
+#: How many lines are quoted from the message of an env that does not work.
 QUOTED = 8
 
 _HEADINGS = {
@@ -29,8 +29,8 @@ _HEADINGS = {
     Change.IMPROVEMENT: "Improved",
     Change.OTHER: "Other changes",
 }
-#: What varies among failures of one cause: numbers, addresses, and the names of scratch files.
-_PARTICULARS = re.compile(r"0x[0-9a-f]+|tmp\w+|-?\b(\d[\d.e+-]*|nan|inf)(%|\b)|\[[\d, ]*\]")
+#: The parts of a message that vary for one cause: numbers, addresses and temporary files.
+_VARYING = re.compile(r"0x[0-9a-f]+|tmp\w+|-?\b(\d[\d.e+-]*|nan|inf)(%|\b)|\[[\d, ]*\]")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Group:
     """Cases that changed in the same way, for the same cause."""
 
     transition: str
-    #: From the message of the first of them.
+    #: Lines from the first case's message.
     quote: tuple[str, ...]
     cases: tuple[str, ...]
     issue: KnownIssue | None = None
@@ -50,10 +50,10 @@ class Section:
     heading: str
     count: int
     groups: tuple[Group, ...] = ()
-    #: For what is not a case, such as a package.
+    #: The entries that are not cases, such as packages.
     items: tuple[str, ...] = ()
     blocking: bool = False
-    #: A few of its items say enough.
+    #: The terminal shows only a few of the items.
     brief: bool = False
 
 
@@ -79,8 +79,8 @@ def summarise(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> Summ
 
 
 def transition(difference: Difference) -> str:
-    sides = (difference.baseline, difference.candidate)
-    before, after = map(_label, sides)
+    """Such as `passed -> hang`, or `worse code (passed)`."""
+    before, after = _label(difference.baseline), _label(difference.candidate)
     labels = "; ".join(dict.fromkeys(each.kind.label for each in difference.decisive))
     if labels and before == after:
         return f"{labels} ({after})"
@@ -90,14 +90,14 @@ def transition(difference: Difference) -> str:
 def _label(case: Case | None) -> str:
     if case and case.fails_strict_xfail:
         return "passed, which its strict xfail mark makes a failure"
-    return case.outcome.label if case else "absent"
+    return case.outcome.label + " (xfail)" * case.xfail if case else "absent"
 
 
 def _side(record: Record) -> str:
     run = record.run
     counts = "; ".join(tally(record.cases)) or "no cases"
-    adapter = TOOLCHAINS.get(run.toolchain.name) if run.toolchain else None
-    digest = adapter and short_hash(run, adapter.distribution)
+    installer = TOOLCHAINS.get(run.toolchain.name) if run.toolchain else None
+    digest = installer and short_hash(run, installer.distribution)
     return f"{run.toolchain or run.env}{f' {digest}' if digest else ''}, {run.setting}: {counts}"
 
 
@@ -110,10 +110,10 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     for side, own, other in (("baseline", old, new), ("candidate", new, old)):
         yield from (f"{side}: {note}" for note in own.notes if note not in other.notes)
     yield from (note for note in old.notes if note in new.notes)
-    for what in ("python", "cuda_toolkit", "driver", "gpu"):
-        before, after = getattr(old, what), getattr(new, what)
+    for field in ("python", "cuda_toolkit", "driver", "gpu"):
+        before, after = getattr(old, field), getattr(new, field)
         if before and after and before != after:
-            yield f"the sides also differ in their {what.replace('_', ' ')}: {before} -> {after}"
+            yield f"the sides also differ in their {field.replace('_', ' ')}: {before} -> {after}"
     for hook in sorted(unhooked(comparison.baseline) & unhooked(candidate)):
         yield describe_unhooked(*hook)
     yield from listing.notes(comparison)
@@ -135,7 +135,7 @@ def _sections(comparison: Comparison, issues: Sequence[KnownIssue]) -> Iterator[
     unchanged = comparison.having(Change.UNCHANGED)
     still = [same for same in unchanged if same.candidate and same.candidate.outcome in RED]
     yield section("Failing on both sides", still)
-    if (root := old.results.get(ROOT)) and root.outcome in RED:
+    if (root := old.results.get(ROOT)) and root.outcome in RED - {Outcome.FLAKY}:
         yield Section("The baseline does not work", 1, items=_quote(root, QUOTED), blocking=True)
     idle = [f"{waiver.case}: {why}" for waiver, why in comparison.idle_waivers]
     yield Section("Waivers that covered nothing", len(idle), items=tuple(idle), blocking=True)
@@ -154,13 +154,13 @@ def _sections(comparison: Comparison, issues: Sequence[KnownIssue]) -> Iterator[
 def _groups(
     differences: Iterable[Difference], candidate: Record, issues: Sequence[KnownIssue]
 ) -> tuple[Group, ...]:
-    """The largest first, after the env itself."""
+    """Group the cases by cause: the env itself first, then the largest group."""
     by_cause = defaultdict(list)
     for difference in differences:
         case = difference.candidate
         issue = explain(issues, case, candidate.run.toolchain) if case else None
-        said = case.headline if case and case.outcome not in BUILT else ""
-        cause = issue or _found(difference) or _PARTICULARS.sub("", said)
+        headline = case.headline if case and case.outcome not in BUILT else ""
+        cause = issue or _decisive_texts(difference) or _VARYING.sub("", headline)
         by_cause[transition(difference), cause, difference.waiver].append(difference)
     groups, quoted = [], set()
     for (change, cause, waiver), same in sorted(
@@ -170,17 +170,17 @@ def _groups(
         quote = _quote(case, QUOTED if of_env else 1) if case else ()
         if (case and case.outcome in BUILT) or (of_env and quote in quoted):
             quote = ()
-        quote = _found(same[0]) or quote
+        quote = _decisive_texts(same[0]) or quote
         quoted.add(quote)
         issue = cause if isinstance(cause, KnownIssue) else None
-        if same[0].id == ROOT:
+        if same[0].id == ROOT and not (case and case.outcome is Outcome.FLAKY):
             change = "the candidate cannot be installed or imported"
         names = tuple(_name(each) for each in same if each.id != ROOT)
         groups.append(Group(change, quote, names, issue, waiver))
     return tuple(groups)
 
 
-def _found(difference: Difference) -> tuple[str, ...]:
+def _decisive_texts(difference: Difference) -> tuple[str, ...]:
     return tuple(each.text for each in difference.decisive)[:QUOTED]
 
 

@@ -7,9 +7,9 @@ from kernelgate.gate.verdict import Comparison
 from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.text import printable
 
-#: Of cases that changed in the same way, this many are named: more where they hold the upgrade.
+#: How many cases of one cause are named, in a section that does not block and in one that does.
 SHOWN, SHOWN_IF_BLOCKING = 3, 20
-#: Of the causes or items of a section that does not hold it, and of one that does.
+#: Likewise, how many causes a section names.
 CAUSES, CAUSES_IF_BLOCKING = 10, 50
 #: A quoted line is cut to this many characters.
 WIDTH = 200

@@ -1,16 +1,15 @@
-"""What a change in a kernel's generated code means for an upgrade."""
+"""Compares the generated code of each kernel, and holds an upgrade that makes it worse."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 from kernelgate.gate.change import Change
 from kernelgate.gate.finding import Finding, FindingKind, Sides
 from kernelgate.gate.kernel_pairs import Key, Paired, Pairing, key
 from kernelgate.records.model import KernelFacts, Record
-from kernelgate.records.outcomes import EVIDENCE
 
 #: Local memory that was there already counts as new once it doubles, and grows by this many bytes.
 GROWTH = 64
-
 
 TOPIC = "code"
 _LET_THROUGH = "Worse code that is let through"
@@ -25,18 +24,17 @@ _KernelChange = tuple[str, FindingKind, str]
 
 
 def findings(sides: Sides) -> Iterator[Finding]:
-    """Only the cases that are good on both sides are compared."""
     baseline, candidate = sides.baseline, sides.candidate
-    pairing, cases = Pairing(_kernels(baseline) & _kernels(candidate)), {}
-    for old in baseline.cases:
-        new = candidate.results.get(old.id)
-        if new and (old.code or new.code) and {old.outcome, new.outcome} <= EVIDENCE.keys():
-            cases[old.id] = pairing.pair(old.code, new.code)
+    pairing, groups = Pairing(_kernels(baseline) & _kernels(candidate)), []
+    # Neighbouring cases often share their kernels, which are then compared only once.
+    for code, cases in groupby(sides.good_cases, lambda pair: (pair[0].code, pair[1].code)):
+        groups.append((pairing.pair(*code), [old.id for old, _ in cases]))
     # A record that names its suites is new enough to hold code facts, so it must have some.
     unread = candidate.run.suites is not None and not any(case.code for case in candidate.cases)
-    for case_id, paired in cases.items():
+    for paired, case_ids in groups:
         for name, kind, sentence in _changes(paired, pairing, unread):
-            yield Finding(case_id, kind, name, sentence, allowed=not sides.policy.code)
+            for case_id in case_ids:
+                yield Finding(case_id, kind, name, sentence, allowed=not sides.policy.code)
 
 
 def _kernels(record: Record) -> set[Key]:
@@ -44,7 +42,7 @@ def _kernels(record: Record) -> set[Key]:
 
 
 def _changes(paired: Paired, pairing: Pairing, unread: bool) -> Iterable[_KernelChange]:
-    """A kernel with no partner in this case is not listed if another case has found it one."""
+    """The changes in one case. An unpaired kernel is left out if another case has paired it."""
     changes = [(new.name, *each) for old, new in paired.pairs for each in _pair(old, new)]
     # It is listed all the same if it may have become another kernel here, and lost something.
     may_have_lost = any(any(_losses(old, new)) for old in paired.old for new in paired.new)
@@ -93,7 +91,7 @@ def _losses(old: KernelFacts, new: KernelFacts) -> Iterator[str]:
         yield f"Its wgmma or tcgen05 instructions gave way to mma: it had {old.wide_mma}."
 
 
-_WORDS = {
+_LABELS = {
     "registers": "registers",
     "local": "bytes of local memory",
     "spills": "spills",
@@ -109,10 +107,10 @@ _WORDS = {
 
 
 def _drift(old: KernelFacts, new: KernelFacts) -> Iterator[str]:
-    counts = [(words, getattr(old, name), getattr(new, name)) for name, words in _WORDS.items()]
+    counts = [(label, getattr(old, name), getattr(new, name)) for name, label in _LABELS.items()]
     before, after = old.loads or {}, new.loads or {}
     for width in sorted({*before, *after}, key=lambda text: (len(text), text)):
         counts.append((f"{width}-byte loads", before.get(width, 0), after.get(width, 0)))
-    for words, was, now in counts:
+    for label, was, now in counts:
         if was != now and None not in (was, now):
-            yield f"{words} {was} to {now}"
+            yield f"{label} {was} to {now}"

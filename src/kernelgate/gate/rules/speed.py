@@ -1,11 +1,10 @@
-"""Whether a launch got slower. docs/gate.md gives the reasons for these rules."""
+"""Finds the launches that got slower. docs/gate.md gives the reasons for these rules."""
 
 from collections.abc import Iterator, Sequence
 
 from kernelgate.gate.change import Change
 from kernelgate.gate.finding import Finding, FindingKind, Sides, TimingRound
-from kernelgate.records import Case
-from kernelgate.records.model import Timing
+from kernelgate.records.model import Case, Timing
 from kernelgate.records.outcomes import Outcome
 
 TOPIC = "slower"
@@ -28,9 +27,8 @@ Pair = tuple[Timing, Timing]
 def findings(sides: Sides) -> Iterator[Finding]:
     if (percent := sides.policy.slowdown) is None:
         return
-    for old in sides.baseline.cases:
-        new = sides.candidate.results.get(old.id)
-        if new and (old.timing or new.timing) and old.outcome is new.outcome is Outcome.PASSED:
+    for old, new in sides.good_cases:
+        if (old.timing or new.timing) and old.outcome is new.outcome is Outcome.PASSED:
             rounds = [each for each in sides.rounds if old.id in each.cases]
             yield from _of_case(old, new, percent, rounds)
 
@@ -40,14 +38,11 @@ def _of_case(
 ) -> Iterator[Finding]:
     before, after = _by_name(old), _by_name(new)
     if not (before and after):
-        # A failure to time is an outcome of its own, so this side was never asked to.
-        yield Finding(
-            old.id, UNCOMPARED, "", f"the {'candidate' if before else 'baseline'} has none"
-        )
-    elif (old_gpu := old.timing[0].gpu) != (new_gpu := new.timing[0].gpu):
-        yield Finding(
-            old.id, UNCOMPARED, "", f"they are from different GPUs, {old_gpu} and {new_gpu}"
-        )
+        # A failure to time is an outcome of its own, so timing was off on that side.
+        untimed = "candidate" if before else "baseline"
+        yield Finding(old.id, UNCOMPARED, "", f"the {untimed} has none")
+    elif (was := old.timing[0].gpu) != (now := new.timing[0].gpu):
+        yield Finding(old.id, UNCOMPARED, "", f"they are from different GPUs, {was} and {now}")
     elif before.keys() != after.keys():
         was, now = (", ".join(side) for side in (before, after))
         yield Finding(old.id, UNMATCHED, "", f"the timed launches were [{was}], and are [{now}]")
@@ -78,12 +73,12 @@ def _classify(pair: Pair, percent: float) -> FindingKind:
 
 
 def _was_disturbed(old: Timing, percent: float) -> bool:
-    """Another program may have slowed the baseline, which would hide a slowdown."""
+    """Whether another program may have slowed the baseline, which would hide a slowdown."""
     return not old.host and old.spread > max(2 * RESOLUTION, old.median * percent / 100)
 
 
 def _judge(case_id: str, first: Pair, again: Sequence[Pair | None], percent: float) -> Finding:
-    """The first pair was picked for being slow, so only the later rounds decide."""
+    """Judge one launch. The `first` times were picked for being slow, so later rounds decide."""
     times, kinds = [first], []
 
     def finding(kind: FindingKind, remark: str = "", *, needs_round: bool = False) -> Finding:
@@ -111,9 +106,8 @@ def _judge(case_id: str, first: Pair, again: Sequence[Pair | None], percent: flo
 def _describe(times: Sequence[Pair]) -> str:
     (old, new), *rounds = times
     text = f"{_figure(old)} -> {_figure(new)}, {_percent(old, new)}"
-    return (
-        f"{text}; timed again {', '.join(_percent(*pair) for pair in rounds)}" if rounds else text
-    )
+    again = ", ".join(_percent(*pair) for pair in rounds)
+    return f"{text}; timed again {again}" if rounds else text
 
 
 def _figure(timing: Timing) -> str:
