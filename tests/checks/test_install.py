@@ -6,7 +6,7 @@ import hashlib
 import pytest
 
 from kernelgate.gate import Change, Verdict, compare
-from kernelgate.records import INSTALL, health
+from kernelgate.records import INSTALL, run_status
 from kernelgate.records.outcomes import Outcome, Require
 from kernelgate.testing import changed_files, unmet_requirements
 from support.records import case, record
@@ -83,7 +83,9 @@ def test_missing_and_out_of_range_requirements_are_named(install):
 def test_a_sound_install_is_no_evidence(require):
     only = record(case("t.py::files", "passed", target=INSTALL), case("t.py::k", "unsupported"))
     assert not only.passed_on_gpu
-    assert health.shortfall(only, require, needs_kernel=False) == "no case passed or compiled"
+    assert (
+        run_status.why_not_green(only, require, needs_kernel=False) == "no case passed or compiled"
+    )
     assert compare(only, only, require).verdict is Verdict.UNKNOWN
 
 
@@ -92,7 +94,7 @@ def test_a_damaged_install_holds_an_upgrade_and_its_repair_is_a_fix():
         record(case("t.py::k", "passed"), case("t.py::files", outcome, target=INSTALL))
         for outcome in ("passed", "wrong")
     )
-    assert health.unexplained(damaged, ())
+    assert run_status.unexplained(damaged, ())
     assert compare(sound, damaged).verdict is Verdict.HOLD
     assert [each.id for each in compare(damaged, sound).having(Change.FIXED)] == ["t.py::files"]
 

@@ -13,7 +13,7 @@ import pytest
 from kernelgate.gate import Change, Policy, Verdict, compare
 from kernelgate.gate.formats.text import describe
 from kernelgate.machine.suite_versions import built_in_suites
-from kernelgate.records import ROOT, health, read_record
+from kernelgate.records import ROOT, read_record, run_status
 from kernelgate.records.known_issues import read_known_issues
 from kernelgate.records.outcomes import Outcome, Require
 from kernelgate.records.reader import records_in
@@ -31,22 +31,25 @@ RECORDS = {
 @pytest.mark.parametrize("name", RECORDS)
 def test_every_failure_is_explained(name):
     record = RECORDS[name]
-    assert health.unexplained(record, ISSUES) == []
-    assert record.broken or health.shortfall(record, Require.COMPILE, needs_kernel=False) is None
+    assert run_status.unexplained(record, ISSUES) == []
+    assert (
+        record.broken
+        or run_status.why_not_green(record, Require.COMPILE, needs_kernel=False) is None
+    )
     assert [issue.id for issue in ISSUES if issue.fixed_in(record)] == []
 
 
 @pytest.mark.parametrize("name", RECORDS)
 def test_no_recorded_mutant_turns_its_run_red(name):
     record = RECORDS[name]
-    assert [m.id for m in record.mutants if health.fails(m, ISSUES, record.run.toolchain)] == []
+    assert [m.id for m in record.mutants if run_status.fails(m, ISSUES, record.run.toolchain)] == []
 
 
 def test_a_mutant_is_excused_only_for_the_known_failure_of_its_twin():
     record = RECORDS["tilelang-0.1.8"]
     unbuilt = next(each for each in record.mutants if each.outcome is Outcome.COMPILE_ERROR)
-    assert health.fails(replace(unbuilt, message="another error"), ISSUES, record.run.toolchain)
-    assert health.fails(unbuilt, ISSUES, RECORDS["tilelang-0.1.9"].run.toolchain)
+    assert run_status.fails(replace(unbuilt, message="another error"), ISSUES, record.run.toolchain)
+    assert run_status.fails(unbuilt, ISSUES, RECORDS["tilelang-0.1.9"].run.toolchain)
 
 
 def test_every_env_of_the_default_matrix_has_a_record_from_a_gpu(tmp_path):

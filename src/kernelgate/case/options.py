@@ -11,7 +11,7 @@ import pytest
 from kernelgate.case.deadlines import DEFAULT_DEADLINE, LONGEST, MULTIPLES, parse_seconds
 from kernelgate.errors import InputError
 from kernelgate.machine.hardware import Target, check_gpu, parse_arch
-from kernelgate.records.model import Tool, chosen, parse_shard
+from kernelgate.records.model import Tool, parse_shard, sanitizer_tool
 from kernelgate.records.outcomes import Phase, Require
 
 T = TypeVar("T")
@@ -147,7 +147,7 @@ def check_machine(options: argparse.Namespace) -> None:
 
 def sanitizer(options: argparse.Namespace) -> Tool | None:
     """The tool that the cases run under. With one, their times mean nothing."""
-    return chosen(options.kernelgate_sanitize, options.kernelgate_sanitize_tool)
+    return sanitizer_tool(options.kernelgate_sanitize, options.kernelgate_sanitize_tool)
 
 
 def deadlines(options: argparse.Namespace) -> dict[str, float]:

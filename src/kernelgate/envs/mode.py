@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelgate.errors import InputError
-from kernelgate.records.model import Shard, Tool, chosen, parse_shard
+from kernelgate.records.model import Shard, Tool, parse_shard, sanitizer_tool
 from kernelgate.records.resume import read_interrupted
 
 
@@ -17,7 +17,9 @@ class Mode:
 
     @classmethod
     def of(cls, shard: str | None, resume: bool, sanitize: bool, tool: str | None) -> "Mode":
-        return cls(None if shard is None else parse_shard(shard), resume, chosen(sanitize, tool))
+        return cls(
+            None if shard is None else parse_shard(shard), resume, sanitizer_tool(sanitize, tool)
+        )
 
     def record(self, results: Path, name: str) -> Path:
         """No shard and no sanitized run replaces the record of another."""

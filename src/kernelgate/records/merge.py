@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from kernelgate.records import shards
 from kernelgate.records.model import SESSION, Case, Record, Run, enclosing
 from kernelgate.records.outcomes import RED, Outcome
-from kernelgate.records.setting import differences
+from kernelgate.records.run_differences import differences
 
 
 def merge(records: Iterable[Record]) -> list[Record]:

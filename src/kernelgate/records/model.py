@@ -78,7 +78,7 @@ class SanitizerError:
     count: int = 1
 
 
-def chosen(sanitize: bool, tool: str | None) -> Tool | None:
+def sanitizer_tool(sanitize: bool, tool: str | None) -> Tool | None:
     """Naming a tool is enough."""
     return Tool(tool or Tool.MEMCHECK) if sanitize or tool else None
 

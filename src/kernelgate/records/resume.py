@@ -7,7 +7,7 @@ from kernelgate.errors import InputError
 from kernelgate.records.model import SESSION, Case, Record, Run, enclosing
 from kernelgate.records.outcomes import NO_ANSWER, Outcome
 from kernelgate.records.reader import read_record
-from kernelgate.records.setting import differences
+from kernelgate.records.run_differences import differences
 from kernelgate.records.writer import is_replaceable
 
 

@@ -10,7 +10,7 @@ from kernelgate.errors import InputError
 from kernelgate.records.model import ROOT, SESSION, Case, Record
 from kernelgate.records.outcomes import EVIDENCE, FAILURES, RED, SEVERE, Outcome
 from kernelgate.records.reader import read_record
-from kernelgate.records.setting import differences
+from kernelgate.records.run_differences import differences
 
 #: A sentence names this many shards.
 _NAMED = 12

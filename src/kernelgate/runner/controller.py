@@ -17,7 +17,7 @@ from kernelgate.errors import InputError, MachineError
 from kernelgate.machine.hardware import Target, find_device
 from kernelgate.machine.manifest import Manifest, read_manifest
 from kernelgate.machine.provenance import describe_run
-from kernelgate.records import ROOT, Case, health, schema
+from kernelgate.records import ROOT, Case, run_status, schema
 from kernelgate.records.known_issues import read_known_issues
 from kernelgate.records.model import SESSION
 from kernelgate.records.outcomes import Outcome, Require
@@ -210,7 +210,7 @@ class Controller:
         if terminal := session.config.pluginmanager.get_plugin("terminalreporter"):
             green = session.exitstatus == pytest.ExitCode.OK
             terminal.write_sep("=", "kernelgate", green=green, red=not green)
-            summary = health.summary(record, self._issues, self._require, self._needs_kernel)
+            summary = run_status.summary(record, self._issues, self._require, self._needs_kernel)
             for line in (*self._recording.remarks(), *summary):
                 terminal.write_line(line)
         return result
@@ -223,7 +223,10 @@ class Controller:
         if code == codes.OK:
             if not {case.outcome for case in record.cases} - {Outcome.SKIPPED}:
                 return codes.NO_TESTS_COLLECTED
-            if health.shortfall(record, self._require, self._needs_kernel) or self._ended_early():
+            if (
+                run_status.why_not_green(record, self._require, self._needs_kernel)
+                or self._ended_early()
+            ):
                 return codes.TESTS_FAILED
         elif code == codes.NO_TESTS_COLLECTED and session.testsfailed:
             return codes.TESTS_FAILED

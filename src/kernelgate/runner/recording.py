@@ -11,7 +11,7 @@ import pytest
 from kernelgate.case import options
 from kernelgate.errors import InputError, MachineError
 from kernelgate.machine.digests import source_digest
-from kernelgate.records import Case, Record, RecordWriter, Run, health, resume
+from kernelgate.records import Case, Record, RecordWriter, Run, resume, run_status
 from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.model import PlanLine
 from kernelgate.records.outcomes import Outcome
@@ -95,7 +95,7 @@ class Recording:
         if not self._kept or code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             return code
         tests = (case for case in self._kept if not case.subtest_of)
-        failed = any(health.fails(case, issues, self._run.toolchain) for case in tests)
+        failed = any(run_status.fails(case, issues, self._run.toolchain) for case in tests)
         return pytest.ExitCode.TESTS_FAILED if failed else pytest.ExitCode.OK
 
     def remarks(self) -> list[str]:

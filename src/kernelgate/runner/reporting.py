@@ -9,7 +9,7 @@ from typing import Literal
 import pytest
 from _pytest.junitxml import LogXML
 
-from kernelgate.records import Case, Identity, health, schema
+from kernelgate.records import Case, Identity, run_status, schema
 from kernelgate.records.known_issues import KnownIssue, explain
 from kernelgate.records.outcomes import RED, Outcome
 from kernelgate.runner.isolation.attempt import Attempt
@@ -31,7 +31,7 @@ def case_reports(
     reports: list[pytest.TestReport] = [restore(config=config, data=d) for d in attempt.reports]
     if case.mutant and case.outcome is case.mutant.expects:
         reports = _set_aside(item, case, "caught", f"planted fault caught as {case.outcome}")
-    elif case.mutant and health.untried(case, issues, toolchain):
+    elif case.mutant and run_status.is_untried(case, issues, toolchain):
         reports = _set_aside(item, case, "unjudged", f"planted fault {case.outcome.label}")
     elif case.mutant:
         text = f"planted fault not caught: {case.outcome}, not {case.mutant.expects}"

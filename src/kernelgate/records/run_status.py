@@ -23,18 +23,18 @@ def unexplained(record: Record, issues: Sequence[KnownIssue]) -> list[Case]:
 def fails(case: Case, issues: Sequence[KnownIssue], toolchain: Identity | None) -> bool:
     """Whether pytest counted this result as a failure."""
     if case.mutant:
-        return case.outcome is not case.mutant.expects and not untried(case, issues, toolchain)
+        return case.outcome is not case.mutant.expects and not is_untried(case, issues, toolchain)
     return (case.outcome in RED) != case.xfail and not explain(issues, case, toolchain)
 
 
-def untried(mutant: Case, issues: Sequence[KnownIssue], toolchain: Identity | None) -> bool:
+def is_untried(mutant: Case, issues: Sequence[KnownIssue], toolchain: Identity | None) -> bool:
     """Whether it was not run, or failed just as its twin is known to on this toolchain."""
     assert mutant.mutant
     as_twin = replace(mutant, id=mutant.mutant.twin, mutant=None)
     return mutant.outcome in UNTRIED - RED or explain(issues, as_twin, toolchain) is not None
 
 
-def shortfall(record: Record, require: Require, needs_kernel: bool) -> str | None:
+def why_not_green(record: Record, require: Require, needs_kernel: bool) -> str | None:
     """Why a run without a single failure is still not green."""
     toolchain = record.run.toolchain.name if record.run.toolchain else None
     outcomes = {case.outcome for case in record.cases}
@@ -79,7 +79,7 @@ def _lines(
         yield "mutants (planted faults): " + "; ".join(f"{n} {c}" for c, n in catches.items())
     yield from (kernels.describe_unhooked(*hook) for hook in sorted(kernels.unhooked(record)))
     yield kernels.describe_kernels(record, require)
-    if reason := shortfall(record, require, needs_kernel):
+    if reason := why_not_green(record, require, needs_kernel):
         yield f"not green: {reason}"
     by_target = defaultdict(list)
     for case in record.cases:
