@@ -25,7 +25,7 @@ from kernelgate.toolchains import TOOLCHAINS  # noqa: E402
 
 
 class SharingRunner(VirtualEnvRunner):
-    """Sees the packages of the Python that runs tox, above all its torch.
+    """A tox env that sees the packages of the Python that runs tox, above all torch.
 
     `system_site_packages` would miss them where that Python is itself a venv.
     """
@@ -46,7 +46,7 @@ class SharingRunner(VirtualEnvRunner):
 
 
 class MatrixRunner(SharingRunner):
-    """Runs the engine from the checkout, so an offline machine needs no build backend."""
+    """A tox env that runs the engine from the checkout, which needs no build backend."""
 
     @staticmethod
     def id() -> str:
@@ -65,9 +65,8 @@ class MatrixRunner(SharingRunner):
             self._install(PythonDeps(project["dependencies"], ROOT), "PythonRun", "deps")
         except SystemExit:
             failure = EnvFailure(Outcome.MACHINE_ERROR, "cannot install kernelgate's dependencies")
-            record_without_cases(
-                ROOT / f"reports/local/{self.name}.jsonl", self.name, None, failure
-            )
+            record = ROOT / f"reports/local/{self.name}.jsonl"
+            record_without_cases(record, self.name, None, failure)
             raise
 
     @property

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kernelgate.cli import exit_with
+from kernelgate.commands.exiting import exit_with
 from kernelgate.errors import InputError
 
 FORMATS = {"markdown": "gate.md", "junit": "gate.xml", "json": "gate.json"}

@@ -18,9 +18,9 @@ from benchmarks.catch_rate.inventory import (
 from benchmarks.catch_rate.results import read_session
 from benchmarks.catch_rate.scoring import gaps, score_ours
 from benchmarks.catch_rate.sessions import files_of, run_all
-from kernelgate.cli import exit_with
+from kernelgate.commands.exiting import exit_with
 from kernelgate.envs.names import EnvName, parse_env_name
-from kernelgate.envs.run import Settings
+from kernelgate.envs.settings import Settings
 from kernelgate.errors import InputError, MachineError
 from kernelgate.machine.hardware import CPU, find_device
 from kernelgate.records.outcomes import RED

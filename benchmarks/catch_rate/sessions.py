@@ -14,8 +14,9 @@ from benchmarks.catch_rate.inventory import (
 )
 from benchmarks.catch_rate.results import errors_file
 from kernelgate.envs.names import EnvName
-from kernelgate.envs.run import Settings, run_env
+from kernelgate.envs.run import run_env
 from kernelgate.envs.selection import Selection
+from kernelgate.envs.settings import Settings
 from kernelgate.envs.spec import Spec
 from kernelgate.machine.capacity import workers
 from kernelgate.toolchains import Toolchain

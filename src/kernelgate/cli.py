@@ -3,33 +3,27 @@
 import math
 import os
 import sys
-import traceback
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from kernelgate import __version__
-from kernelgate.commands import streams
-from kernelgate.errors import InputError, MachineError
+from kernelgate.commands.exiting import exit_with
+from kernelgate.envs.settings import Settings
+from kernelgate.errors import InputError
 from kernelgate.gate.finding import DEFAULT_SLOWDOWN, Policy
 from kernelgate.machine import lifetime
 from kernelgate.records.known_issues import BUILT_IN, read_known_issues
-from kernelgate.records.model import Tool
+from kernelgate.records.model import Tool, parse_shard, sanitizer_tool
 from kernelgate.records.outcomes import Require
 from kernelgate.records.text import printable
 
-if TYPE_CHECKING:
-    from kernelgate.envs.run import Settings
-
-USAGE, UNKNOWN, INTERRUPTED = 2, 3, 130
-
 LOCAL = Path("reports/local")
 
-#: tox.ini gives `run` this word, and after it all that follows tox's own `--`.
+#: tox.ini passes this option to `run`, and then all the arguments after tox's own `--`.
 FROM_TOX = "--from-tox"
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -43,7 +37,7 @@ Cache = Annotated[
     Path | None,
     typer.Option(metavar="DIR", envvar="KERNELGATE_CACHE", help="Where envs are built."),
 ]
-Recreate = Annotated[bool, typer.Option("--recreate", help="Build the envs anew.")]
+Recreate = Annotated[bool, typer.Option("--recreate", help="Rebuild the envs.")]
 Headers = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The checkout or include folder of cutlass-local."),
@@ -60,7 +54,8 @@ WithOne = Annotated[
     list[str] | None, typer.Option(metavar="REQUIREMENT", help="As --with, on this side only.")
 ]
 ToolchainName = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The one under test, where pins hold several.")
+    str | None,
+    typer.Option(metavar="NAME", help="The toolchain to test, if the pins hold several."),
 ]
 Pre = Annotated[bool, typer.Option("--pre", help="Include pre-releases.")]
 Timed = Annotated[bool, typer.Option(help="Time the cases that are marked for it.")]
@@ -83,13 +78,17 @@ Share = Annotated[
         help="A file or folder, such as one of downloads, that all envs may share. Repeatable.",
     ),
 ]
+Required = Annotated[
+    Require | None,
+    typer.Option(help="With `run`, a GPU is needed; with `compile`, an unusable one is no error."),
+]
 Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write this format.")]
 
 
-def _cache(chosen: Path | None) -> Path:
+def _cache(given: Path | None) -> Path:
     from platformdirs import user_cache_path
 
-    return chosen or user_cache_path("kernelgate")
+    return given or user_cache_path("kernelgate")
 
 
 def _settings(
@@ -97,16 +96,12 @@ def _settings(
     cache: Path | None,
     arch: str | None = None,
     require: Require | None = None,
-    recreate: bool = False,
-    outputs: tuple[Path, ...] = (),
     share: list[Path] | None = None,
-) -> "Settings":
-    from kernelgate.envs.run import Settings
+) -> Settings:
     from kernelgate.machine.hardware import parse_arch
 
     cache, arch = _cache(cache), arch and parse_arch(arch)
-    settings = Settings(results, cache / "envs", cache, arch, require, recreate, outputs)
-    return replace(settings, share=tuple(share or ()))
+    return Settings(results, cache / "envs", cache, arch, require, share=tuple(share or ()))
 
 
 def _policy(timing: bool, max_slowdown: float, allow_code_changes: bool, kernels: bool) -> Policy:
@@ -136,12 +131,7 @@ def run(
     envs: Annotated[list[str], typer.Argument(metavar="ENV... [-- PYTEST_ARGS]")],
     results: Annotated[Path, typer.Option(help="For the records and the report.")] = LOCAL,
     arch: Arch = None,
-    require: Annotated[
-        Require | None,
-        typer.Option(
-            help="With `run`, a GPU is needed; with `compile`, not even one that is there."
-        ),
-    ] = None,
+    require: Required = None,
     cache: Cache = None,
     env_folder: Annotated[Path | None, typer.Option(hidden=True)] = None,
     share: Share = None,
@@ -167,16 +157,19 @@ def run(
     """Build each env and run the built-in suites in it, or the tests that PYTEST_ARGS name."""
     from kernelgate.case.options import OFF
     from kernelgate.commands import run
-    from kernelgate.envs.mode import Mode
 
-    settings = _settings(results, cache, arch, require, recreate, share=share)
-    settings, args = replace(settings, envs=env_folder or settings.envs), context.obj or []
+    settings = _settings(results, cache, arch, require, share)
     settings = replace(
-        settings, mode=Mode.of(shard, resume, sanitize, sanitize_tool), kernels=kernels
+        settings,
+        envs=env_folder or settings.envs,
+        recreate=recreate,
+        shard=None if shard is None else parse_shard(shard),
+        resume=resume,
+        sanitizer=sanitizer_tool(sanitize, sanitize_tool),
+        require_kernel=kernels,
     )
-    args = args if timing else [OFF, *args]
-    code = run.run(envs, args, settings, headers, added=added or (), toolchain=toolchain)
-    raise typer.Exit(code)
+    args = [*([] if timing else [OFF]), *(context.obj or ())]
+    raise typer.Exit(run.run(envs, args, settings, headers, added or (), toolchain))
 
 
 @app.command()
@@ -231,10 +224,10 @@ def gate(
         sides, require, context.obj or (), added or (), added_to, toolchain, headers, reuse, policy
     )
 
-    def settings() -> "Settings":
+    def settings() -> Settings:
         # Without a GPU the sides are still built, since a build that breaks is an answer too.
-        of_runs = None if require is Require.RUN else require
-        return _settings(results, cache, arch, of_runs, recreate, tuple(outputs.values()), share)
+        common = _settings(results, cache, arch, None if require is Require.RUN else require, share)
+        return replace(common, recreate=recreate, outputs=tuple(outputs.values()))
 
     verdict = command.gate(request, settings, read_known_issues(known_issues), waivers, outputs)
     raise typer.Exit(verdict.value)
@@ -244,14 +237,9 @@ def gate(
 def bisect(
     context: typer.Context,
     good: Annotated[str, typer.Argument(help="An env name, such as tilelang-0.1.9.")],
-    bad: Annotated[str, typer.Argument(metavar="BAD [-- PYTEST_ARGS]", help="Another.")],
+    bad: Annotated[str, typer.Argument(metavar="BAD [-- PYTEST_ARGS]", help="Another env name.")],
     added: With = None,
-    require: Annotated[
-        Require | None,
-        typer.Option(
-            help="With `run`, a GPU is needed; with `compile`, not even one that is there."
-        ),
-    ] = None,
+    require: Required = None,
     pre: Pre = False,
     known_issues: KnownIssues = BUILT_IN,
     results: Results = LOCAL,
@@ -266,21 +254,22 @@ def bisect(
     """Name the first release that regresses. Exits with 0, 1 if none does, or 3 if unsure."""
     from kernelgate.commands import bisect as command
 
-    settings = _settings(results, cache, arch, require, share=share)
+    settings = _settings(results, cache, arch, require, share)
     issues = read_known_issues(known_issues)
     args, policy = context.obj or (), _policy(timing, max_slowdown, allow_code_changes, kernels)
-    code = command.bisect((good, bad), args, added or (), settings, issues, pre=pre, policy=policy)
-    raise typer.Exit(code)
+    raise typer.Exit(command.bisect((good, bad), args, added or (), settings, issues, pre, policy))
 
 
 @app.command()
 def repro(
     record: Annotated[Path, typer.Argument(help="The record in which the case fails.")],
-    case_id: Annotated[str, typer.Argument(help="As the gate prints it.")],
+    case_id: Annotated[str, typer.Argument(help="The case's id, as the gate prints it.")],
     output: Annotated[Path, typer.Option(metavar="DIR", help="Where the bundle goes.")],
     good: Annotated[
         Path | None,
-        typer.Option(metavar="RECORD", show_default="the nearest", help="One in which it works."),
+        typer.Option(
+            metavar="RECORD", show_default="the nearest", help="A record in which it works."
+        ),
     ] = None,
     code: Annotated[bool, typer.Option(help="Run the case again for its generated code.")] = True,
     known_issues: KnownIssues = BUILT_IN,
@@ -297,7 +286,7 @@ def repro(
 
 @app.command()
 def known(
-    pins: Annotated[list[str], typer.Argument(help="As a side of the gate.")],
+    pins: Annotated[list[str], typer.Argument(help="Pins, as for `gate`.")],
     known_issues: KnownIssues = BUILT_IN,
 ) -> None:
     """List the known issues of these pins, and the nearest version without them. Runs nothing."""
@@ -310,19 +299,14 @@ def known(
 def releases(
     pins: Annotated[
         list[str] | None,
-        typer.Argument(show_default="the newest recorded", help="As a side of the gate."),
+        typer.Argument(show_default="the newest recorded", help="Pins, as for `gate`."),
     ] = None,
     pre: Pre = False,
 ) -> None:
     """Print the env name of each release that is newer than these pins."""
     from kernelgate.commands.releases import newer_releases
-    from kernelgate.envs.failure import EnvFailure
 
-    try:
-        sys.stdout.writelines(f"{name}\n" for name in newer_releases(pins or (), pre=pre))
-    except EnvFailure as failure:
-        print(f"kernelgate: {failure}", file=sys.stderr)
-        raise typer.Exit(UNKNOWN) from None
+    sys.stdout.writelines(f"{name}\n" for name in newer_releases(pins or (), pre=pre))
 
 
 @app.command()
@@ -343,37 +327,6 @@ def report(
     from kernelgate.commands import report as command
 
     command.report(sources, read_known_issues(known_issues), output)
-
-
-def exit_with(command: Callable[[], int]) -> NoReturn:
-    """Exit with the command's code, but never with that of a verdict that nobody got."""
-    output = streams.protect()
-    code = _exit_code(command)
-    sys.stdout.flush()
-    if output.error and code != INTERRUPTED:
-        code = _fail(f"cannot write to standard output: {output.error.strerror}", UNKNOWN)
-    sys.exit(code)
-
-
-def _exit_code(command: Callable[[], int]) -> int | str | None:
-    try:
-        return command()
-    except SystemExit as end:
-        return end.code
-    except InputError as error:
-        return _fail(str(error), USAGE)
-    except (MachineError, OSError) as error:
-        return _fail(str(error), UNKNOWN)
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except Exception:  # A bug. Python would exit with 1, which is HOLD.
-        traceback.print_exc()
-        return UNKNOWN
-
-
-def _fail(message: str, code: int) -> int:
-    print(f"kernelgate: {printable(message.strip())}", file=sys.stderr)
-    return code
 
 
 def _sort_tox_args(mixed: list[str]) -> list[str]:
@@ -397,13 +350,18 @@ def _sort_tox_args(mixed: list[str]) -> list[str]:
     return [*own, *for_pytest]
 
 
-def main() -> NoReturn:
-    args, pytest_args = sys.argv[1:], []
+def split_args(args: list[str]) -> tuple[list[str], list[str]]:
+    """Split a command line into kernelgate's own arguments and pytest's."""
     if args[:1] == ["run"] and FROM_TOX in args:
-        lifetime.die_with_parent()
         split = args.index(FROM_TOX)
         args = [*args[:split], *_sort_tox_args(args[split + 1 :])]
     if args[:1] in (["run"], ["gate"], ["bisect"]) and "--" in args[2:]:
-        split = args.index("--")
-        args, pytest_args = args[:split], args[split + 1 :]
+        return args[: args.index("--")], args[args.index("--") + 1 :]
+    return args, []
+
+
+def main() -> NoReturn:
+    if FROM_TOX in sys.argv:
+        lifetime.die_with_parent()
+    args, pytest_args = split_args(sys.argv[1:])
     exit_with(lambda: app(args, prog_name="kernelgate", obj=pytest_args))

@@ -28,6 +28,8 @@ from support.records import case, record, save
         ("known numpy.txt", "pins no toolchain"),
         ("known tilelang", "not an env name"),
         ("report empty --output out", "holds no .jsonl"),
+        ("run newer.jsonl", "is a record"),
+        ("run tilelang-0.1.9 --headers empty", "--headers is for the env cutlass-local"),
         ("run cutlass", "not an env name"),
         ("run cutlass-dsl-new", "not a version"),
         ("run cutlass-dsl-4.7-cu14", "unknown factor 'cu14'"),
@@ -104,7 +106,8 @@ def test_gate_and_report_need_no_heavy_import(project):
         import sys, kernelgate.cli, kernelgate.commands.gate, kernelgate.report
         from kernelgate.gate import bisection
         from kernelgate.gate.formats import data, junit, markdown
-        print(sorted({"torch", "cutlass", "pytest"} & set(sys.modules)))
+        heavy = {"torch", "cutlass", "pytest", "filelock", "kernelgate.envs.pip"}
+        print(sorted(heavy & set(sys.modules)))
         """
     )
     assert project.run("probe").stdout == "[]\n"

@@ -146,7 +146,7 @@ def test_doctor_does_not_take_a_broken_gpu_for_none(examine, toolkits, monkeypat
 
     assert "neither build nor run: the CUDA driver" in examine(broken)["triton"]
     toolkits.script(python := toolkits.bin / "python", "#!/bin/sh\necho too old >&2; exit 1")
-    host = BasePython(str(python), "3.12.3", "2.11", True, ())
-    monkeypatch.setattr(doctor, "machines_base_python", lambda for_gpu: host)
+    base = BasePython(str(python), "3.12.3", "2.11", True, ())
+    monkeypatch.setattr(doctor, "machines_base_python", lambda for_gpu: base)
     rows = examine(lambda: hardware.Device("H200", "sm_90a"))
     assert rows["triton"].endswith("torch 2.11 cannot use the GPU: too old")

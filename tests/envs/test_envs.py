@@ -1,4 +1,4 @@
-"""Building and checking envs, offline, from stand-in wheels."""
+"""Building and checking envs, offline, from fake wheels."""
 
 import os
 import shutil
@@ -12,6 +12,7 @@ import pytest
 from kernelgate.envs import base_python
 from kernelgate.envs.names import parse_env_name
 from kernelgate.envs.selection import Selection
+from kernelgate.envs.spec import SuiteSource
 from kernelgate.records import read_record
 from support.project import eventually
 
@@ -41,24 +42,24 @@ def run(project, wheelhouse):
     ],
 )
 def test_env_names(name, requirement):
-    assert parse_env_name(name).requirement == requirement
+    assert str(parse_env_name(name).dependency) == requirement
     assert str(parse_env_name(name)) == name.lower()
 
 
 @pytest.mark.parametrize(
-    ("args", "built_in"),
+    ("args", "source"),
     [
-        ("", True),
-        ("-k tests -n 2 --junitxml test_a.py", True),
-        ("suites/schedulers/test_coverage.py::test_each_tile_once", True),
-        ("-x test_a.py", False),
-        ("test_a.py::test_a -k tests", False),
+        ("", "BUILT_IN"),
+        ("-k tests -n 2 --junitxml test_a.py", "BUILT_IN"),
+        ("suites/schedulers/test_coverage.py::test_each_tile_once", "BUILT_IN"),
+        ("-x test_a.py", "USER"),
+        ("test_a.py::test_a -k tests", "USER"),
     ],
 )
-def test_only_paths_select_the_users_tests(project, monkeypatch, args, built_in):
+def test_only_paths_select_the_users_tests(project, monkeypatch, args, source):
     project.write(test_a="", tests__test_b="")
     monkeypatch.chdir(project.root)
-    assert Selection(args.split()).built_in is built_in
+    assert Selection(args.split()).source is SuiteSource[source]
 
 
 def test_a_series_follows_its_newest_patch(project, wheelhouse, run):
@@ -86,7 +87,9 @@ def test_a_series_follows_its_newest_patch(project, wheelhouse, run):
         ({"requires": ["absent"]}, "4.7.0", "machine-error", "cannot supply"),
     ],
 )
-def test_an_env_that_cannot_be_had_gives_a_record(wheelhouse, run, release, env, outcome, message):
+def test_an_env_that_cannot_be_built_gives_a_record(
+    wheelhouse, run, release, env, outcome, message
+):
     wheelhouse.add_dsl("4.7.0", **release)
     done, record = run(f"cutlass-dsl-{env}")
     assert done.returncode == 1
@@ -137,12 +140,12 @@ def test_the_machines_packages_are_neither_tested_nor_touched(project, wheelhous
 def test_without_a_torch_one_copy_serves_all_envs(wheelhouse, monkeypatch, tmp_path):
     monkeypatch.setattr(base_python, "_interpreters", lambda: [])
     wheelhouse.add("torch", "9", {"torch/version.py": "__version__ = '9'; cuda = '13.0'"})
-    said = []
-    hosts = {
-        base_python.find_base_python(tmp_path, for_gpu=True, say=said.append) for _ in range(2)
+    logged = []
+    bases = {
+        base_python.find_base_python(tmp_path, for_gpu=True, log=logged.append) for _ in range(2)
     }
-    assert [found.torch for found in hosts] == ["9"]
-    assert len(said) == 1
+    assert [found.torch for found in bases] == ["9"]
+    assert len(logged) == 1
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from kernelgate.envs.sides import (
     read_side,
     to_spec,
 )
+from kernelgate.envs.spec import SuiteSource
 from kernelgate.errors import InputError
 from support.sources import commit, write_project
 
@@ -129,10 +130,10 @@ def write(name, content):
     return name
 
 
-def read(argument, reading=PYTHON):
+def read(argument, context=PYTHON):
     """What is required, and what only limits."""
-    needs = read_side(argument, reading).pins.needs
-    return tuple({str(n) for n in needs if n.constraint is kind} for kind in (False, True))
+    deps = read_side(argument, context).pins.deps
+    return tuple({str(n) for n in deps if n.constraint is kind} for kind in (False, True))
 
 
 @pytest.mark.parametrize(
@@ -287,7 +288,7 @@ def test_only_the_leaf_of_a_url_is_shown(url, leaf):
 )
 def test_the_toolchain_under_test_is_the_one_that_moves(old, new, toolchain):
     sides = [read_side(write(n, text), PYTHON) for n, text in (("a.txt", old), ("b.txt", new))]
-    chosen = choose_toolchain(sides, Pins(), None, built_in=True)
+    chosen = choose_toolchain(sides, Pins(), None, SuiteSource.BUILT_IN)
     assert getattr(chosen, "name", None) == toolchain
 
 
@@ -295,7 +296,7 @@ def test_the_built_in_suites_do_not_guess_between_two_that_move():
     pins = "tilelang=={0}\nnvidia-cutlass-dsl=={0}"
     sides = [read_side(write(f"{n}.txt", pins.format(n)), PYTHON) for n in (1, 2)]
     with pytest.raises(InputError, match="--toolchain"):
-        choose_toolchain(sides, Pins(), None, built_in=True)
+        choose_toolchain(sides, Pins(), None, SuiteSource.BUILT_IN)
 
 
 def test_with_replaces_any_pin_but_the_toolchains():
@@ -303,7 +304,7 @@ def test_with_replaces_any_pin_but_the_toolchains():
     texts = ["torch==2.9", "tilelang>=1", f"aid @ https://example.invalid/a.zip?{'secret' * 99}"]
     texts.append(f"b @ {Path(write('b-1-py3-none-any.whl', '')).absolute()}")
     added = read_added(texts, PYTHON)
-    spec = to_spec(side, choose_toolchain([side], added, None, built_in=False), added, texts)
+    spec = to_spec(side, choose_toolchain([side], added, None, SuiteSource.USER), added, texts)
     assert (spec.pins.find("torch").specifier, spec.pins.find("tilelang").admits("2")) == (
         "==2.9",
         False,

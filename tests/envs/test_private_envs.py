@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from kernelgate.envs.base_python import BasePython
-from kernelgate.envs.mirror import mirror
+from kernelgate.envs.layout import mirror
 from kernelgate.envs.private import private_folders, remove_temp
-from kernelgate.envs.run import Settings
 from kernelgate.envs.scripts import write_scripts
+from kernelgate.envs.settings import Settings
 from kernelgate.envs.shared_files import SharedFiles
 from kernelgate.records import read_record
 from support.project import eventually
@@ -37,10 +37,12 @@ def test_the_machines_programs_run_under_the_envs_python(wheelhouse, tmp_path):
     own.parent.mkdir()
     for link in (python, own):
         link.symlink_to(Path(sys.executable).resolve())
-    (lent,) = mirror([str(site)], tmp_path / "mirrors", ["hidden"])
+    (mirrored,) = mirror([str(site)], tmp_path / "mirrors", ["hidden"])
     folder = tmp_path / "scripts"
-    write_scripts(folder, own, BasePython(str(python), "", "", False, (str(site),)), lent.parent)
-    options = {"env": {"PYTHONPATH": str(lent)}, "capture_output": True, "text": True}
+    write_scripts(
+        folder, own, BasePython(str(python), "", "", False, (str(site),)), mirrored.parent
+    )
+    options = {"env": {"PYTHONPATH": str(mirrored)}, "capture_output": True, "text": True}
     done = {each.name: subprocess.run([each, "a b"], **options) for each in folder.iterdir()}
     assert {name: (each.returncode, each.stdout) for name, each in done.items()} == {
         "shared": (0, f"{own} a b\n"),

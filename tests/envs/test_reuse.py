@@ -8,6 +8,7 @@ import pytest
 from kernelgate.envs import reuse
 from kernelgate.envs.pins.model import Dependency
 from kernelgate.envs.projects import Project
+from kernelgate.envs.spec import SuiteSource
 from kernelgate.machine import digests, hardware
 from kernelgate.records.outcomes import RED, Outcome
 from support.records import case, record, save
@@ -43,7 +44,9 @@ def fingerprint(tmp_path, monkeypatch):
         args = ["tests/test_a.py::test_a", "../../other/test_b.py", *args]
         variables["PYTHONPATH"] = str(tmp_path / "imported")
         without = {Path("out").resolve()}
-        return reuse.fingerprint(env, [tmp_path / "site"], args, variables, without, built_in=False)
+        return reuse.fingerprint(
+            env, [tmp_path / "site"], args, variables, without, SuiteSource.USER
+        )
 
     return fingerprint
 
@@ -74,14 +77,14 @@ def test_there_is_none_where_it_cannot_be_told(fingerprint, monkeypatch):
 
 @pytest.mark.parametrize("outcome", Outcome)
 def test_only_a_record_without_a_failure_is_kept(tmp_path, outcome):
-    memory, kept = (
-        reuse.RecordCache(tmp_path / "kept", recall=True),
+    cache, kept = (
+        reuse.RecordCache(tmp_path / "kept", reuse=True),
         record(case("t.py::a", outcome)),
     )
-    memory.keep("key", save(record(case("t.py::a", "passed")), tmp_path / "earlier.jsonl"))
-    memory.keep("key", save(kept, tmp_path / "a.jsonl"))
-    assert memory.fetch("key", tmp_path / "b.jsonl", lambda _: kept) is (outcome not in RED)
-    assert not replace(memory, recall=False).fetch("key", tmp_path / "b.jsonl", lambda _: kept)
+    cache.keep("key", save(record(case("t.py::a", "passed")), tmp_path / "earlier.jsonl"))
+    cache.keep("key", save(kept, tmp_path / "a.jsonl"))
+    assert cache.fetch("key", tmp_path / "b.jsonl", lambda _: kept) is (outcome not in RED)
+    assert not replace(cache, reuse=False).fetch("key", tmp_path / "b.jsonl", lambda _: kept)
 
 
 def test_a_skip_is_reused_only_while_it_repeats(project, wheelhouse, tmp_path):

@@ -40,7 +40,9 @@ def test_the_kernel_shows_a_gpu_that_the_container_lacks(tmp_path, monkeypatch, 
 @pytest.fixture
 def hidden(project, fake_driver):
     project.env |= {"FAKE_HIDES": "1", hardware.NO_GPU: ""}
-    project.write(test_a="from kernelgate import machine\ndef test_nested(): hardware.check_gpu()")
+    project.write(
+        test_a="from kernelgate.machine import hardware\ndef test_nested(): hardware.check_gpu()"
+    )
     return project
 
 

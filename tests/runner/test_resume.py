@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from kernelgate.envs.mode import refuse_in
+from kernelgate.envs.selection import Selection
 from kernelgate.errors import InputError
 from kernelgate.machine import digests
 from kernelgate.records import ROOT, read_record, resume
@@ -122,7 +122,7 @@ def test_a_shard_of_an_env_outlasts_a_start_that_fails(project, wheelhouse):
 @pytest.mark.parametrize("option", ["--resume", RESUME, "--kernelgate-shard=1/2"])
 def test_an_option_on_the_wrong_side_of_the_dashes(option):
     with pytest.raises(InputError, match="kernelgate run"):
-        refuse_in(["-x", option], built_in=True)
+        Selection(["-x", option])
 
 
 def test_a_gzipped_record_is_not_overwritten_with_text(project):

@@ -1,1 +1,1 @@
-"""The work of the commands in cli.py, one module each."""
+"""Implements the commands of cli.py, in one module or package each."""

@@ -1,4 +1,4 @@
-"""`kernelgate doctor`: what this machine can build and run, and why not. It installs nothing."""
+"""`kernelgate doctor`: says what this machine can build and run, and installs nothing."""
 
 import os
 import platform
@@ -16,8 +16,8 @@ from kernelgate.machine.toolkit import Toolkit
 from kernelgate.records.text import printable
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
-#: Disk space for a torch and a few envs.
-ROOM = 8 << 30
+#: Less free disk space than this may not hold a torch and a few envs.
+_LOW = 8 << 30
 
 _USES_GPU = "import torch; torch.ones(1, device='cuda').add(1).item()"
 
@@ -29,19 +29,23 @@ def examine(cache: Path) -> str:
 
 
 def _rows(cache: Path) -> Iterator[tuple[str, str]]:
-    device, obstacle = None, None
+    device, obstacle, unusable = None, None, None
     try:
         device = hardware.find_device()
     except MachineError as error:
         obstacle = str(error)
-    unusable = None if obstacle or device else _why_unusable()
-    host = machines_base_python(for_gpu=device is not None)
+    if not (device or obstacle):
+        try:
+            hardware.check_gpu()
+        except MachineError as error:
+            unusable = str(error)
+    base = machines_base_python(for_gpu=device is not None)
     toolkits = list({each.version: each for each in toolkit.installed()}.values())
     yield "kernelgate", f"{__version__}, Python {platform.python_version()}, {platform.machine()}"
     yield "GPU", obstacle or unusable or _gpu(device)
-    if device and host and (error_text := _why_torch_fails(host)):
-        obstacle = f"torch {host.torch} cannot use the GPU: {error_text}"
-    yield "torch", _torch(host, device)
+    if device and base and (error_text := _why_torch_fails(base)):
+        obstacle = f"torch {base.torch} cannot use the GPU: {error_text}"
+    yield "torch", _torch(base, device)
     yield "nvcc", _nvcc(toolkits)
     yield "git", "found" if shutil.which("git") else "none, so no pins at a revision or git URL"
     yield "workers", f"{capacity.workers(0)} for the built-in suites"
@@ -54,14 +58,6 @@ def _rows(cache: Path) -> Iterator[tuple[str, str]]:
         yield "gate", "pass `--require compile`: with no GPU, the default is never UPGRADE"
 
 
-def _why_unusable() -> str | None:
-    try:
-        hardware.check_gpu()
-    except MachineError as error:
-        return str(error)
-    return None
-
-
 def _gpu(device: Device | None) -> str:
     if device:
         driver = hardware.driver_version()
@@ -70,17 +66,17 @@ def _gpu(device: Device | None) -> str:
     return "none" if hidden is None else f"none visible, with {hardware.VISIBLE}={hidden!r}"
 
 
-def _torch(host: BasePython | None, device: Device | None) -> str:
-    if host:
-        return f"{host.torch}, of {host.python}; every env shares it"
+def _torch(base: BasePython | None, device: Device | None) -> str:
+    if base:
+        return f"{base.torch}, of {base.python}; every env shares it"
     unfit = device and machines_base_python(for_gpu=False)
     found = f"{unfit.torch} is built for the CPU only" if unfit else "none on the PATH"
     return f"{found}; the first run installs one for all envs (about 5 GB)"
 
 
-def _why_torch_fails(host: BasePython) -> str | None:
+def _why_torch_fails(base: BasePython) -> str | None:
     try:
-        command = [host.python, "-P", "-c", _USES_GPU]
+        command = [base.python, "-P", "-c", _USES_GPU]
         done = subprocess.run(
             command, capture_output=True, text=True, errors="replace", timeout=120
         )
@@ -104,7 +100,7 @@ def _cache(cache: Path) -> str:
         return f"{cache} cannot be written; name another folder in KERNELGATE_CACHE"
     free = shutil.disk_usage(existing).free
     envs = len(list(cache.glob("envs/*/venv")))
-    return f"{cache}: {envs} envs, {free >> 30} GiB free{', which is little' * (free < ROOM)}"
+    return f"{cache}: {envs} envs, {free >> 30} GiB free{', which is little' * (free < _LOW)}"
 
 
 def _ability(
@@ -118,7 +114,7 @@ def _ability(
         return f"can neither build nor run: {obstacle}"
     remark = ""
     if toolchain.needs_nvcc and not toolkits:
-        # An env of headers is given a toolkit; any other uses the machine's.
+        # Only an env of headers installs a toolkit. Any other uses the machine's.
         can_install = shutil.which("micromamba") and toolkit.host_compiler()
         if not (toolchain.headers_only and can_install):
             other_way = ", or micromamba to install nvcc" if toolchain.headers_only else ""

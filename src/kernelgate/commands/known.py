@@ -1,4 +1,4 @@
-"""`kernelgate known`: what the data in the package says of some pins, with no run and no index."""
+"""`kernelgate known`: lists the known issues of some pins, without a run or an index."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from kernelgate.commands.gate import is_record
+from kernelgate.envs.arguments import Kind, classify
 from kernelgate.envs.pins.model import Dependency
 from kernelgate.envs.sides import ParseContext, read_side
 from kernelgate.errors import InputError
@@ -29,24 +29,22 @@ class Subject:
     """A toolchain, and the versions of it that some pins admit."""
 
     toolchain: Toolchain
-    need: Dependency
+    dep: Dependency
     factors: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        versions = (
-            str(self.need.version or self.need.specifier.removeprefix("==")) or "(any version)"
-        )
+        versions = str(self.dep.version or self.dep.specifier.removeprefix("==")) or "(any version)"
         return " ".join([self.toolchain.name, versions, *(f"({each})" for each in self.factors)])
 
     @property
     def series(self) -> Version | None:
         """`4.7` for `==4.7.*`."""
-        specifier = self.need.specifier
+        specifier = self.dep.specifier
         is_series = specifier.startswith("==") and specifier.endswith(".*") and "," not in specifier
         return Version(specifier[2:-2]) if is_series else None
 
-    def is_hit(self, issue: KnownIssue, version: Version) -> bool:
-        """Where the pins leave the libraries open, an issue of any of them counts."""
+    def is_affected(self, issue: KnownIssue, version: Version) -> bool:
+        """Whether the issue affects this version. If the pins name no libraries, any count."""
         identity = self.toolchain.pinned(Version(version.public), self.factors)
         libraries = identity.libraries or next(iter(self.factors), None)
         issue = issue if libraries else replace(issue, libraries=None)
@@ -55,28 +53,28 @@ class Subject:
 
 @functools.cache
 def recorded(toolchain: str) -> list[Record]:
-    """Our own runs of it. Their files are named after their envs."""
+    """The toolchain's records that ship with kernelgate, which are named after their envs."""
     paths = (path for path in records_in(RESULTS) if path.name.startswith(toolchain))
     return [r for r in map(read_record, paths) if getattr(r.run.toolchain, "name", "") == toolchain]
 
 
 def subjects(text: str) -> list[Subject]:
-    """One for each toolchain that an argument pins."""
-    if is_record(text):
+    """A subject for each toolchain that the argument pins."""
+    if classify(text) is Kind.RECORD:
         return [_of_record(text, read_record(Path(text)).run.toolchain)]
     side = read_side(text, ParseContext())
     if name := side.name:
-        return [Subject(name.toolchain, name.need, name.factors)]
+        return [Subject(name.toolchain, name.dependency, name.factors)]
     found = []
     for toolchain in TOOLCHAINS.values():
-        if need := side.pins.find(toolchain.distribution):
+        if dep := side.pins.find(toolchain.distribution):
             # A file of frozen pins has no extras, only the packages that they brought.
-            names = [each.name or "" for each in side.pins.needs if not each.constraint]
-            brought = [n.rpartition("-")[2] for n in names if n.startswith(f"{need.name}-")]
-            factors = tuple(filter(toolchain.accepts, dict.fromkeys([*need.extras, *brought])))
-            if need.url and not need.version:
-                raise InputError(f"{side.label} takes {need.name} from sources of no known version")
-            found.append(Subject(toolchain, need, factors))
+            names = [each.name or "" for each in side.pins.deps if not each.constraint]
+            brought = [n.rpartition("-")[2] for n in names if n.startswith(f"{dep.name}-")]
+            factors = tuple(filter(toolchain.accepts, dict.fromkeys([*dep.extras, *brought])))
+            if dep.url and not dep.version:
+                raise InputError(f"{side.label} takes {dep.name} from sources of no known version")
+            found.append(Subject(toolchain, dep, factors))
     if not found:
         known = " or ".join(toolchain.distribution for toolchain in TOOLCHAINS.values())
         raise InputError(f"{side.label} pins no toolchain: it names no {known}")
@@ -92,8 +90,8 @@ def describe_known(texts: Sequence[str], issues: Sequence[KnownIssue]) -> str:
 def _of_record(text: str, identity: Identity | None) -> Subject:
     try:
         if identity and (toolchain := TOOLCHAINS.get(identity.name)):
-            factors = tuple(filter(toolchain.accepts, [identity.libraries or ""]))
-            return Subject(toolchain, Dependency(None, f"=={Version(identity.version)}"), factors)
+            pin = Dependency(None, f"=={Version(identity.version)}")
+            return Subject(toolchain, pin, toolchain.factors_of(identity))
     except InvalidVersion:
         pass
     raise InputError(f"{text} records no version of a toolchain that kernelgate knows")
@@ -105,10 +103,10 @@ def _lines(subject: Subject, issues: Sequence[KnownIssue]) -> Iterator[str]:
     tried = {version_of(record.run) for record in records}
     listed = {Version(v) for issue in issues for v in issue.versions or [str(issue.open_since)]}
     versions = sorted(tried | listed)
-    admitted = [version for version in versions if subject.need.admits(str(version))]
-    if stated := subject.need.version or (not admitted and _lower_edge(subject.need)):
+    admitted = [version for version in versions if subject.dep.admits(str(version))]
+    if stated := subject.dep.version or (not admitted and _lower_edge(subject.dep)):
         admitted = [stated]
-    hits = [issue for issue in issues if any(subject.is_hit(issue, v) for v in admitted)]
+    hits = [issue for issue in issues if any(subject.is_affected(issue, v) for v in admitted)]
     yield f"{subject}: {len(hits) or 'no'} known issue{'' if len(hits) == 1 else 's'}"
     if not tried & set(admitted):
         yield "  No run of it is recorded, so it may have others. Gate it before you trust it."
@@ -119,18 +117,18 @@ def _lines(subject: Subject, issues: Sequence[KnownIssue]) -> Iterator[str]:
         yield f"    {issue.link}"
     if hits:
         own = admitted[-1]
-        present = [issue for issue in hits if subject.is_hit(issue, own)]
+        present = [issue for issue in hits if subject.is_affected(issue, own)]
         choices = moves(ReportData(records, issues, built_in_suites()), hits, present)
         yield from ("", *_advice(best_move(choices, own), len(hits)))
 
 
-def _lower_edge(need: Dependency) -> Version | None:
-    edges = (s for s in SpecifierSet(need.specifier) if s.operator in ("==", ">=", ">", "~="))
+def _lower_edge(dep: Dependency) -> Version | None:
+    edges = (s for s in SpecifierSet(dep.specifier) if s.operator in ("==", ">=", ">", "~="))
     return next((Version(edge.version.removesuffix(".*")) for edge in edges), None)
 
 
 def _advice(move: Move | None, count: int) -> Iterator[str]:
-    """The severe issues that a move brings come before what it fixes."""
+    """Describe the move to another version, starting with the severe issues that it brings."""
     if not move:
         yield "  No version with a whole run on a GPU is known to do better."
         return

@@ -1,4 +1,4 @@
-"""`kernelgate report`."""
+"""`kernelgate report`: writes the matrix of some records."""
 
 import gc
 import os
@@ -25,7 +25,7 @@ def report(sources: Sequence[Path], issues: Sequence[KnownIssue], output: Path) 
 
 
 def _read(sources: Sequence[Path]) -> list[Record]:
-    """A file that is named twice counts once."""
+    """Read the records in these files and folders, each once."""
     found: dict[str, Path] = {}
     for source in sources:
         if not (paths := records_in(source) if source.is_dir() else [source]):

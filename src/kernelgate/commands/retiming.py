@@ -1,16 +1,15 @@
 """Times cases again, in runs of their own, for the gate and for bisect."""
 
-import json
 import sys
 import tempfile
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernelgate.case.options import ONLY
-from kernelgate.commands.running import run_and_read
-from kernelgate.envs.run import Settings, file_name
+from kernelgate.envs.run import run_and_read
 from kernelgate.envs.selection import Selection
+from kernelgate.envs.session import only
+from kernelgate.envs.settings import Settings
 from kernelgate.envs.spec import Spec
 from kernelgate.gate import Comparison
 from kernelgate.gate.finding import TimingRound
@@ -19,7 +18,7 @@ from kernelgate.records import Record
 
 @dataclass(frozen=True)
 class Retimer:
-    """One side, whose env is built."""
+    """Times cases of one side, whose env is already built."""
 
     spec: Spec
     selection: Selection
@@ -28,15 +27,13 @@ class Retimer:
     def run(self, cases: Collection[str]) -> Record:
         print(f"{self.spec.label}: timing {len(cases)} of its cases again", file=sys.stderr)
         with tempfile.TemporaryDirectory() as folder:
-            listed = Path(folder, "cases.json")
-            listed.write_text(json.dumps(sorted(cases)))
-            selection = Selection([f"{ONLY}={listed}", *self.selection.args])
-            path = Path(folder, f"{file_name(self.spec.label)}.jsonl")
+            selection = Selection([only(cases, folder), *self.selection.args])
+            path = Path(folder, f"{self.spec.file_name}.jsonl")
             settings = replace(self.settings, recreate=False)
-            return run_and_read(self.spec, selection, settings, path, remember=False)[0]
+            return run_and_read(self.spec, selection, settings, path)[0]
 
     def refresh(self, record: Record, cases: Collection[str]) -> Record:
-        """The record, with today's times for these cases. One that gives none is left with none."""
+        """The record with new times for these cases. A case that gives none loses its old time."""
         fresh = self.run(cases).results
         renewed = {
             each: replace(record.results[each], timing=fresh[each].timing if each in fresh else ())
@@ -50,13 +47,13 @@ def timed_on_both(old: Record, new: Record) -> set[str]:
     return first & second
 
 
-def settle(
+def compare_in_rounds(
     compare: Callable[[list[TimingRound]], Comparison],
     baseline: Retimer,
     candidate: Retimer,
     cases: Collection[str] = (),
 ) -> Comparison:
-    """Time both sides in turn, until no slowdown is in doubt. `cases` stand in for the suspects."""
+    """Time the sides alternately until every slowdown is decided, starting with any `cases`."""
     rounds: list[TimingRound] = []
     comparison = compare(rounds)
     cases = cases or comparison.to_time_again

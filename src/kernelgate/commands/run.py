@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kernelgate.envs.run import Settings, file_name, run_env
+from kernelgate.envs.run import run_env
 from kernelgate.envs.selection import Selection
-from kernelgate.envs.sides import ParseContext, choose_toolchain, read_added, read_side, to_spec
+from kernelgate.envs.settings import Settings
+from kernelgate.envs.sides import ParseContext, read_sides, to_specs
 from kernelgate.errors import InputError
 from kernelgate.records import Record, read_record
 from kernelgate.records.known_issues import read_known_issues
@@ -18,22 +19,16 @@ def run(
     envs: Sequence[str],
     pytest_args: Sequence[str],
     settings: Settings,
-    headers: Path | None = None,
-    *,
-    added: Sequence[str] = (),
-    toolchain: str | None = None,
+    headers: Path | None,
+    added: Sequence[str],
+    toolchain: str | None,
 ) -> int:
-    """The exit code: 0 when every env is green, otherwise 1. `added` has the values of `--with`."""
-    reading = ParseContext.here(settings.shared, headers)
-    sides = [read_side(env, reading) for env in envs]
-    if headers and not any(side.name and side.name.source for side in sides):
-        raise InputError("--headers is for the env cutlass-local")
-    selection, more = Selection(pytest_args), read_added(added, reading)
-    specs = []
-    for side in sides:
-        chosen = choose_toolchain([side], more, toolchain, built_in=selection.built_in)
-        specs.append(to_spec(side, chosen, more, added))
-    if len({file_name(spec.label) for spec in specs}) < len({repr(side) for side in sides}):
+    """Return 0 if every env is green, and 1 if not. `added` has the values of `--with`."""
+    context = ParseContext.here(settings.cache, headers)
+    sides = read_sides(envs, context)
+    selection = Selection(pytest_args)
+    specs = [to_specs([side], [added], context, toolchain, selection.source)[0] for side in sides]
+    if len({spec.file_name for spec in specs}) < len({repr(side) for side in sides}):
         raise InputError("two of these envs would write the same record; run them one by one")
     try:
         green = [run_env(spec, selection, settings) for spec in specs]
@@ -44,7 +39,7 @@ def run(
 
 
 def _readable_records(settings: Settings) -> list[Record]:
-    """A stray file in the results folder does not cost the run its report."""
+    """The records in the results folder. A file that is no record is named and skipped."""
     records = []
     for path in records_in(settings.results):
         try:

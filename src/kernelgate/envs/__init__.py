@@ -1,1 +1,1 @@
-"""Pinned environments: their names, how they are built, and what they turn out to hold."""
+"""Builds an env from pins, and runs pytest in it."""

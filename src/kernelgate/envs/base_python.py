@@ -1,4 +1,4 @@
-"""The Python whose torch every env shares: the machine's, or else one copy that we install."""
+"""Finds the Python whose torch all envs share, and installs one if the machine has none."""
 
 import json
 import os
@@ -43,35 +43,40 @@ class BasePython:
 
     @property
     def markers(self) -> dict[str, str]:
-        """For the markers of requirements, since this may not be the Python that runs us."""
+        """This Python's values for requirement markers, which may differ from the running one's."""
         full = self.python_version.split()[0]
         return {"python_full_version": full, "python_version": full.rpartition(".")[0]}
 
 
 def machines_base_python(*, for_gpu: bool) -> BasePython | None:
-    """Next to a GPU, a CPU build of torch is of no use."""
-    hosts = filter(None, map(_probe, dict.fromkeys(_interpreters())))
-    return next((host for host in hosts if host.for_gpu or not for_gpu), None)
+    """The first Python here that has torch. With `for_gpu`, a CPU build does not count."""
+    bases = filter(None, map(_probe, dict.fromkeys(_interpreters())))
+    return next((base for base in bases if base.for_gpu or not for_gpu), None)
 
 
 def likely_base_python() -> BasePython | None:
-    """The one that a run will choose, found without installing anything."""
+    """The Python that a run would choose, found without installing anything."""
     try:
         return machines_base_python(for_gpu=find_device() is not None)
     except MachineError:
         return None
 
 
-def find_base_python(shared: Path, *, for_gpu: bool, say: Callable[[str], None]) -> BasePython:
-    if host := machines_base_python(for_gpu=for_gpu):
-        return host
-    folder = shared / f"torch-py{sys.version_info.major}.{sys.version_info.minor}"
+def likely_python() -> str:
+    base = likely_base_python()
+    return base.python if base else sys.executable
+
+
+def find_base_python(cache: Path, *, for_gpu: bool, log: Callable[[str], None]) -> BasePython:
+    if base := machines_base_python(for_gpu=for_gpu):
+        return base
+    folder = cache / f"torch-py{sys.version_info.major}.{sys.version_info.minor}"
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
         complete = folder / "complete"
-        host = _probe(str(folder / "venv/bin/python")) if complete.exists() else None
-        if host is None:
-            say("this machine has no torch to reuse; installing one copy for all envs")
+        base = _probe(str(folder / "venv/bin/python")) if complete.exists() else None
+        if base is None:
+            log("this machine has no torch to reuse; installing one copy for all envs")
             complete.unlink(missing_ok=True)
             interpreter = pip.make_venv(sys.executable, folder / "venv")
             try:
@@ -79,10 +84,10 @@ def find_base_python(shared: Path, *, for_gpu: bool, say: Callable[[str], None])
             except EnvFailure as failure:
                 raise EnvFailure(Outcome.MACHINE_ERROR, str(failure)) from None
             complete.touch()
-            host = _probe(str(interpreter))
-    if host is None or (for_gpu and not host.for_gpu):
+            base = _probe(str(interpreter))
+    if base is None or (for_gpu and not base.for_gpu):
         raise EnvFailure(Outcome.MACHINE_ERROR, "the torch that pip installs cannot use the GPU")
-    return host
+    return base
 
 
 def _interpreters() -> Iterator[str]:

@@ -16,7 +16,7 @@ _held: set[Path] = set()
 def claim(record: Path, *, wait: bool = False) -> Path:
     """Reserve `ENV.jsonl` until this process ends, or `ENV.run-2.jsonl` if another one has it.
 
-    With `wait`, as for a record that is resumed, only the name itself will do.
+    With `wait`, wait for `ENV.jsonl` instead, as a resumed run must.
     """
     others = (record.with_suffix(f".run-{number}.jsonl") for number in itertools.count(2))
     free = next(path for path in itertools.chain([record], others) if _lock(path, wait))
@@ -31,7 +31,7 @@ def _lock(record: Path, wait: bool) -> bool:
         try:
             lock.parent.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(lock, os.O_CREAT | os.O_RDWR, 0o666)
-        except OSError:  # The record's writer says why this folder cannot be written.
+        except OSError:  # The record's writer reports why this folder cannot be written.
             return True
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))

@@ -1,4 +1,4 @@
-"""What is installed beside a toolchain, from matrix/pins."""
+"""Reads from matrix/pins which packages are installed beside each toolchain."""
 
 import tomllib
 from collections.abc import Sequence
@@ -16,6 +16,8 @@ FOLDER = PACKAGE / "matrix" / "pins"
 
 @dataclass(frozen=True)
 class Companion:
+    """A library that the built-in suites test. A user's own tests do not get it."""
+
     name: str
     #: The newest releases that the toolchain's version allows are installed.
     requirements: tuple[str, ...]
@@ -25,7 +27,7 @@ class Companion:
 
 @dataclass(frozen=True)
 class Pin:
-    """What some releases need in order to import, and do not declare."""
+    """Requirements without which some releases do not import, and which they do not declare."""
 
     #: A version specifier, such as `>=0.1.9,<0.1.11`.
     versions: str
@@ -39,12 +41,11 @@ class _File:
 
 
 def companions_of(toolchain: Toolchain) -> tuple[Companion, ...]:
-    """Only the built-in suites get these."""
     return _read(toolchain).companion
 
 
 def pins_of(toolchain: Toolchain, version: Version, factors: Sequence[str]) -> list[str]:
-    """Every env of this version gets these, unless it is `plain`."""
+    """The extra requirements of this version. A `plain` env gets none."""
     pins = () if PLAIN in factors else _read(toolchain).pin
     fitting = (p for p in pins if SpecifierSet(p.versions).contains(version, prereleases=True))
     return [requirement for pin in fitting for requirement in pin.requirements]

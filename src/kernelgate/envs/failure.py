@@ -1,11 +1,11 @@
-"""An env that cannot be had, and the record that says so."""
+"""The error for an env that cannot be built or imported, and the record that reports it."""
 
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from kernelgate.envs.mode import Mode
+from kernelgate.envs.settings import Settings
 from kernelgate.machine.provenance import describe_run
 from kernelgate.records import ROOT, Case, Identity, RecordWriter
 from kernelgate.records.outcomes import Outcome, Phase
@@ -13,11 +13,11 @@ from kernelgate.records.scrub import scrub
 
 
 class EnvFailure(Exception):
-    """It goes into the record, as the outcome of every case."""
+    """An env does not work. `outcome` goes into the record, for all of its cases."""
 
     def __init__(self, outcome: Outcome, message: str, toolchain: Identity | None = None) -> None:
         super().__init__(message)
-        #: Set where the toolchain was installed and is itself at fault.
+        #: Set if the toolchain was installed, and importing it failed.
         self.toolchain = toolchain
         self.outcome = outcome
 
@@ -25,17 +25,16 @@ class EnvFailure(Exception):
 def record_without_cases(
     path: Path,
     env: str,
-    arch: str | None,
+    settings: Settings | None,
     failure: EnvFailure | None = None,
     packages: Mapping[str, str] | None = None,
-    mode: Mode | None = None,
 ) -> None:
-    """The record of a run that has not reached pytest, or never will."""
+    """Write the record of a run that has not reached pytest, or never will."""
     toolchain = failure.toolchain if failure else None
-    run = replace(describe_run(env, arch), toolchain=toolchain, packages=packages or {})
-    run = replace(run, origins=None, notes=())
-    if mode:
-        run = replace(run, shard=mode.shard, sanitizer=mode.sanitizer)
+    run = describe_run(env, settings.arch if settings else None)
+    run = replace(run, toolchain=toolchain, packages=packages or {}, origins=None, notes=())
+    if settings:
+        run = replace(run, shard=settings.shard, sanitizer=settings.sanitizer)
     with closing(RecordWriter(path, run)) as writer:
         if failure:
             message = scrub(str(failure), Path.cwd())

@@ -6,7 +6,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from packaging.version import Version
+
+from kernelgate.envs.companions import pins_of
 from kernelgate.envs.failure import EnvFailure
+from kernelgate.envs.spec import Spec
 from kernelgate.machine import lifetime
 from kernelgate.records import Identity, schema
 from kernelgate.records.outcomes import Outcome
@@ -16,14 +20,17 @@ DEADLINE = 180
 
 
 def verify(
-    python: Sequence[str],
-    environment: Mapping[str, str],
-    pinned: Identity,
-    *,
-    any_libraries: bool = False,
+    spec: Spec, python: Sequence[str], environment: Mapping[str, str], pinned: Identity
 ) -> Identity:
-    """`python` and `environment` are those that the cases get, so the same files are found."""
+    """Import the toolchain as the cases will, and return its identity. Raises EnvFailure."""
     what = f"{pinned.name} {pinned}"
+
+    def failure(outcome: Outcome, message: str) -> EnvFailure:
+        lines = message.splitlines()
+        if not spec.name and (pins := pins_of(spec.toolchain, Version(pinned.version), ())):
+            lines.insert(1, f"This release is known to import with {' '.join(pins)}.")
+        return EnvFailure(outcome, "\n".join(lines), pinned)
+
     try:
         done = subprocess.run(
             [*python, "-m", __name__, pinned.name],
@@ -35,17 +42,17 @@ def verify(
             preexec_fn=lifetime.die_with_parent,
         )
     except subprocess.TimeoutExpired:
-        message = f"{what} does not import within {DEADLINE} s"
-        raise EnvFailure(Outcome.HANG, message, pinned) from None
+        raise failure(Outcome.HANG, f"{what} does not import within {DEADLINE} s") from None
     if done.returncode < 0:
-        message = f"importing {what} ends in signal {-done.returncode}"
-        raise EnvFailure(Outcome.CRASH, message, pinned)
+        raise failure(Outcome.CRASH, f"importing {what} ends in signal {-done.returncode}")
     answers = [line for line in done.stdout.splitlines() if line.startswith(f"{__name__} ")]
     if not answers:
         last = "\n".join(reversed(done.stderr.strip().splitlines()[-6:]))
-        raise EnvFailure(Outcome.IMPORT_ERROR, f"{what} does not import: {last}", pinned)
+        raise failure(Outcome.IMPORT_ERROR, f"{what} does not import: {last}")
     found = schema.load(Identity, json.loads(answers[-1].partition(" ")[2]))
-    if (replace(found, libraries=pinned.libraries) if any_libraries else found) != pinned:
+    # A lock may list the toolchain's libraries one by one. Then only the import tells their build.
+    expected = pinned if spec.name or spec.factors else replace(pinned, libraries=found.libraries)
+    if found != expected:
         raise EnvFailure(Outcome.IMPORT_ERROR, f"{what} is pinned, but {found} is imported")
     return found
 

@@ -1,4 +1,4 @@
-"""Env names: a toolchain, a version and further factors, as in `cutlass-dsl-4.7-cu13`."""
+"""Parses env names: a toolchain, a version and further factors, as in `cutlass-dsl-4.7-cu13`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from kernelgate.envs.pins.model import Dependency
 from kernelgate.errors import InputError
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
-#: Stands in the place of the version, when the user names a folder of headers.
+#: Replaces the version in an env name when the user names a folder of headers.
 LOCAL = "local"
 
 
@@ -27,20 +27,16 @@ class EnvName:
 
     @property
     def is_series(self) -> bool:
-        """`4.7` stands for the newest 4.7.x."""
+        """Whether the version is like `4.7`, which means the newest 4.7.x."""
         return len(self.version.release) < 3 and self.version.base_version == str(self.version)
 
     @property
-    def need(self) -> Dependency:
+    def dependency(self) -> Dependency:
         return Dependency(self.toolchain.distribution, f"=={self.version}{'.*' * self.is_series}")
-
-    @property
-    def requirement(self) -> str:
-        return str(self.need)
 
 
 def parse_env_name(text: str, headers: Path | None = None) -> EnvName:
-    """`headers` is the folder of a `local` env. Other envs ignore it."""
+    """Parse an env name. `headers` is the folder of a `local` env, and other envs ignore it."""
     name = text.strip().lower()
     matching = [t for t in TOOLCHAINS.values() if name.startswith(f"{t.name}-")]
     if not matching:

@@ -1,6 +1,6 @@
-"""pip, and whose fault it is when it fails.
+"""Runs pip, and tells a failure of the machine from a failure of the pins.
 
-pip rather than uv, whose resolver does not see the torch that a `.pth` file shares.
+uv is not used, since its resolver does not see the torch that a `.pth` file shares.
 """
 
 import json
@@ -70,35 +70,22 @@ def make_venv(python: str, folder: Path) -> Path:
 
 def install(
     python: Path | str, *arguments: str, environment: Mapping[str, str] | None = None
-) -> str:
-    """Run `pip install` for that interpreter, with the machine's own pip configuration."""
-    done = _pip(python, "install", *arguments, environment=environment)
-    if done.returncode:
-        raise _failure(python, arguments, done)
-    return done.stdout
-
-
-def install_listing(
-    python: Path | str, *arguments: str, environment: Mapping[str, str] | None = None
 ) -> list[Installed]:
-    """The same, and what it installed."""
+    """Run `pip install` for that interpreter, with the machine's own pip configuration."""
     with tempfile.NamedTemporaryFile(suffix=".json") as report:
-        install(python, f"--report={report.name}", *arguments, environment=environment)
+        done = _pip(python, "install", f"--report={report.name}", *arguments, variables=environment)
+        if done.returncode:
+            raise _failure(python, arguments, done)
         return [_installed(entry) for entry in json.loads(report.read())["install"]]
 
 
 def would_install(python: str, *arguments: str) -> list[Installed]:
-    """What pip would choose today for just these requirements."""
-    return install_listing(python, "--dry-run", "--no-deps", "--ignore-installed", *arguments)
-
-
-def newest(python: str, requirement: str) -> Version:
-    """The release that pip would choose."""
-    return Version(would_install(python, requirement)[0].version)
+    """The releases that pip would choose now for these requirements, without dependencies."""
+    return install(python, "--dry-run", "--no-deps", "--ignore-installed", *arguments)
 
 
 def releases(python: str, distribution: str, *, pre: bool = False) -> list[Version]:
-    """Those on offer that fit the interpreter and are not yanked, oldest first."""
+    """The index's releases that fit the interpreter and are not yanked, oldest first."""
     if not (offered := _offered(python, distribution, *["--pre"] * pre)):
         cause = "this machine's index is out of reach, or offers no release of"
         raise EnvFailure(Outcome.MACHINE_ERROR, f"{cause} {distribution}")
@@ -112,12 +99,12 @@ def _offered(python: Path | str, distribution: str, *options: str) -> list[Versi
 
 
 def _pip(
-    python: Path | str, *arguments: str, environment: Mapping[str, str] | None = None
+    python: Path | str, *arguments: str, variables: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-P", "-m", "pip", "--python", str(python), "--no-input"]
     return subprocess.run(
         [*command, "--disable-pip-version-check", *arguments],
-        env={**os.environ, **(environment or {}), "GIT_TERMINAL_PROMPT": "0"},
+        env={**os.environ, **(variables or {}), "GIT_TERMINAL_PROMPT": "0"},
         capture_output=True,
         text=True,
         errors="replace",
@@ -128,8 +115,8 @@ def _pip(
 def _failure(
     python: Path | str, arguments: tuple[str, ...], done: subprocess.CompletedProcess[str]
 ) -> EnvFailure:
-    def private(text: str) -> str:
-        """These messages reach logs and comments, and a URL can hold a token."""
+    def redact(text: str) -> str:
+        """Hide hosts and shorten URLs, which can hold a token. The text reaches public logs."""
         text = urls.shortened(text)
         for host in urls.hosts_in(" ".join(arguments)):
             text = text.replace(host, "<host>")
@@ -139,7 +126,7 @@ def _failure(
     asked = list(dict.fromkeys(asked))
     more = f" and {len(asked) - _SHOWN} more" if len(asked) > _SHOWN else ""
     wanted = " ".join(asked[:_SHOWN]) + more
-    said = "\n".join(line for line in done.stderr.splitlines() if line and not _NOISE.match(line))
+    log = "\n".join(line for line in done.stderr.splitlines() if line and not _NOISE.match(line))
     unreachable = _UNREACHABLE.search(done.stderr)
     options = ["--pre", *(each for each in arguments if each.startswith(_INDEX_OPTIONS))]
     unmatched = " ".join(_UNMATCHED.findall(done.stdout)).split()
@@ -147,12 +134,12 @@ def _failure(
     if unreachable or "from versions: none" in done.stderr or any(missing):
         kind = EnvFailure if unreachable else NotOffered
         cause = "this machine, its index or its wheelhouse cannot supply"
-        return kind(Outcome.MACHINE_ERROR, private(f"{cause} {wanted}\n{said}"))
+        return kind(Outcome.MACHINE_ERROR, redact(f"{cause} {wanted}\n{log}"))
     if "ResolutionImpossible" in done.stderr:
         causes = list(dict.fromkeys(_CAUSE.findall(done.stdout)))[:_SHOWN]
         lines = [f"no releases fit {wanted}", *causes]
-        return Conflict(Outcome.IMPORT_ERROR, private("\n".join(lines)))
-    return EnvFailure(Outcome.IMPORT_ERROR, private(f"cannot install {wanted}\n{said}"))
+        return Conflict(Outcome.IMPORT_ERROR, redact("\n".join(lines)))
+    return EnvFailure(Outcome.IMPORT_ERROR, redact(f"cannot install {wanted}\n{log}"))
 
 
 def _installed(entry: Mapping[str, Any]) -> Installed:

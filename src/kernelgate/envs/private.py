@@ -1,7 +1,7 @@
 """Gives an env its own home, temporary folder and caches.
 
 A library's JIT cache is rarely keyed by the toolchain's version, so in a shared folder the
-baseline's kernels would answer for the candidate. Settings, credentials and downloads are shared.
+candidate would load the baseline's kernels. Settings, credentials and downloads are shared.
 """
 
 import contextlib
@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from kernelgate.records.folders import MACHINE_TEMP, USER_HOME, machine_temp, user_home
+from kernelgate.toolchains import TOOLCHAINS
 
 #: Hidden folders of the home that hold settings, credentials or programs.
 _SETTINGS = (
@@ -20,7 +21,7 @@ _SETTINGS = (
     *(".pyenv", ".asdf", ".nvm", ".cargo", ".rustup", ".nix-profile", ".spack", ".openmpi"),
 )
 #: Folders of downloads, and of compiler caches that are keyed by the compiler, in the home...
-_DOWNLOADS = (".keras", ".torch", ".triton/llvm", ".triton/nvidia", ".ccache", ".ollama", ".llama")
+_DOWNLOADS = (".keras", ".torch", ".ccache", ".ollama", ".llama")
 #: ...and in its cache folder.
 _CACHED_DOWNLOADS = (
     *("huggingface", "torch", "modelscope", "kagglehub", "whisper", "clip", "timm", "wandb"),
@@ -32,14 +33,14 @@ _DOWNLOAD_VARIABLES = (
     *("TRANSFORMERS_CACHE", "MODELSCOPE_CACHE", "TIKTOKEN_CACHE_DIR", "PIP_CACHE_DIR"),
     *("UV_CACHE_DIR", "CCACHE_DIR", "SCCACHE_DIR"),
 )
-#: Caches of kernels whose default place is shared all the same.
+#: Caches of kernels whose default place is shared even with a private home.
 _ALWAYS_MOVED = (
     *("CUDA_CACHE_PATH", "TORCHINDUCTOR_CACHE_DIR", "PYTORCH_KERNEL_CACHE_PATH"),
     "NUMBA_CACHE_DIR",
 )
 #: Caches of kernels that follow the home, unless the user has set their variable.
 _MOVED_IF_SET = (
-    *("TRITON_HOME", "FLASHINFER_WORKSPACE_BASE", "DG_JIT_CACHE_DIR", "DG_CACHE_DIR"),
+    *("FLASHINFER_WORKSPACE_BASE", "DG_JIT_CACHE_DIR", "DG_CACHE_DIR"),
     *("CUPY_CACHE_DIR", "VLLM_CACHE_ROOT", "JAX_COMPILATION_CACHE_DIR", "HELION_CACHE_DIR"),
     *("WARP_CACHE_PATH", "AITER_JIT_DIR", "MIOPEN_CUSTOM_CACHE_DIR"),
 )
@@ -53,7 +54,8 @@ def private_folders(caches: Path, share: Collection[Path]) -> Iterator[dict[str,
     """
     home, temp = caches / "home", _temp(caches)
     _link_home(home, share)
-    moved = (*_ALWAYS_MOVED, *(name for name in _MOVED_IF_SET if name in os.environ))
+    optional = (*_MOVED_IF_SET, *(name for t in TOOLCHAINS.values() for name in t.home_variables))
+    moved = (*_ALWAYS_MOVED, *(name for name in optional if name in os.environ))
     for name in moved:
         (caches / name.lower()).mkdir(exist_ok=True)
     try:
@@ -71,19 +73,19 @@ def private_folders(caches: Path, share: Collection[Path]) -> Iterator[dict[str,
 
 
 def downloads() -> list[Path]:
-    """The folders that all envs fill together, on purpose."""
+    """The folders of downloads, which all envs share."""
     named = [Path(value) for name in _DOWNLOAD_VARIABLES if (value := os.environ.get(name))]
     return [*named, *_download_links().values()]
 
 
 def remove_temp(caches: Path) -> None:
-    """The temporary folder lies outside `caches`, and must go with it."""
+    """Delete the env's temporary folder, which lies outside `caches`."""
     if temp := _existing_temp(caches):
         shutil.rmtree(temp, ignore_errors=True)
 
 
 def _temp(caches: Path) -> Path:
-    """In the machine's own, since the path of a Unix socket has room for only 107 bytes."""
+    """The env's temporary folder. It is in the machine's, to keep socket paths under 108 bytes."""
     if temp := _existing_temp(caches):
         return temp
     caches.mkdir(parents=True, exist_ok=True)
@@ -94,7 +96,7 @@ def _temp(caches: Path) -> Path:
 
 
 def _existing_temp(caches: Path) -> Path | None:
-    """Once the machine has cleaned its folder, another user may have taken the name."""
+    """The folder of an earlier run, unless it was deleted or another user has taken its name."""
     with contextlib.suppress(OSError):
         temp = (caches / "tmp").readlink()
         if temp.parent == machine_temp() and temp.lstat().st_uid == os.getuid():
@@ -108,7 +110,8 @@ def _users_cache() -> Path:
 
 def _download_links() -> dict[str, Path]:
     cached = {f".cache/{name}": _users_cache() / name for name in _CACHED_DOWNLOADS}
-    return cached | {name: Path.home() / name for name in _DOWNLOADS}
+    in_home = (*_DOWNLOADS, *(name for each in TOOLCHAINS.values() for name in each.downloads))
+    return cached | {name: Path.home() / name for name in in_home}
 
 
 def _link_home(home: Path, share: Collection[Path]) -> None:

@@ -18,8 +18,8 @@ from kernelgate.envs.spec import Spec
 from kernelgate.machine import digests, git
 from kernelgate.records.model import Origin
 
-#: The start of the hash of a project's origin.
-SOURCES = "sources:"
+#: The prefix of the hash in a project's `Origin`.
+_SOURCES = "sources:"
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,17 @@ class Project:
     digest: str
 
     @classmethod
-    def of(cls, need: Dependency, without: Collection[Path]) -> "Project":
-        assert need.folder
-        root = git.repository_of(need.folder) or need.folder
-        files = tuple(digests.build_inputs(root, without))
-        return cls(need.folder, need.extras, root, files, digests.of_files(files, root))
+    def of(cls, dep: Dependency, exclude: Collection[Path]) -> "Project":
+        assert dep.folder
+        root = git.repository_of(dep.folder) or dep.folder
+        files = tuple(digests.build_inputs(root, exclude))
+        return cls(dep.folder, dep.extras, root, files, digests.of_files(files, root))
 
     def copy(self, scratch: Path) -> Path:
-        """Return the project's folder in the copy."""
+        """Copy the checkout into `scratch`, and return the project's folder in the copy."""
         top = scratch / "tree" / self.root.name
         top.parent.mkdir(parents=True)
-        # For a version that is taken from git. A clone, since a build may run any git command.
+        # A build may take its version from git, or run any other git command, so it gets a clone.
         has_history = git.repository_of(self.root) == self.root
         if has_history:
             options = ("--shared", "--no-checkout", f"--separate-git-dir={scratch / 'history'}")
@@ -64,20 +64,24 @@ class Project:
 def install(
     project: Project, python: Path, scratch: Path, environment: Mapping[str, str], *options: str
 ) -> pip.Installed:
-    """From a copy: in the user's own folder, a build would reuse the other side's objects."""
+    """Install from a copy. In the user's folder, a build would reuse the other side's objects."""
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         arguments = ("--no-deps", "--force-reinstall", *options, str(project.copy(scratch)))
-        (installed,) = pip.install_listing(python, *arguments, environment=environment)
+        (installed,) = pip.install(python, *arguments, environment=environment)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    return replace(installed, origin=Origin(SOURCES + project.digest, direct=True))
+    return replace(installed, origin=Origin(_SOURCES + project.digest, direct=True))
+
+
+def is_project(origin: Origin) -> bool:
+    return origin.hash.startswith(_SOURCES)
 
 
 def requirements(
     site: Path, name: str, extras: Sequence[str], markers: Markers
 ) -> list[Dependency]:
-    """What an installed project requires with these extras."""
+    """The dependencies of an installed project with these extras."""
     (found,) = metadata.distributions(name=name, path=[str(site)])
 
     def of(extra: str, inside: tuple[str, ...]) -> Iterator[Dependency]:
@@ -85,22 +89,22 @@ def requirements(
             marker = Requirement(text).marker
             if marker and not marker.evaluate({**markers, "extra": extra}):
                 continue
-            need = parse_dependency(text, {**markers, "extra": extra})
-            if need and need.name == name:
-                for other in set(need.extras) - set(inside):
+            dep = parse_dependency(text, {**markers, "extra": extra})
+            if dep and dep.name == name:
+                for other in set(dep.extras) - set(inside):
                     yield from of(other, (*inside, other))
-            elif need:
-                yield need
+            elif dep:
+                yield dep
 
     wanted = ("", *map(canonicalize_name, extras))
-    return list(merged(need for extra in wanted for need in of(extra, wanted)))
+    return list(merged(dep for extra in wanted for dep in of(extra, wanted)))
 
 
-def overruled(name: str, need: Dependency, version: str | None, spec: Spec) -> str | None:
+def overruled(name: str, dep: Dependency, version: str | None, spec: Spec) -> str | None:
     """The note for a project's own pin that the pins under test contradict."""
-    of_toolchain = need.extras if need.name == spec.toolchain.distribution else ()
+    of_toolchain = dep.extras if dep.name == spec.toolchain.distribution else ()
     lacking = [extra for extra in of_toolchain if extra not in spec.factors]
-    if version is None or (need.admits(version) and not (need.url or lacking)):
+    if version is None or (dep.admits(version) and not (dep.url or lacking)):
         return None
     without = f" without [{','.join(lacking)}]" if lacking else ""
-    return f"{name} asks for {urls.shortened(str(need))}, and is tested with {version}{without}"
+    return f"{name} asks for {urls.shortened(str(dep))}, and is tested with {version}{without}"

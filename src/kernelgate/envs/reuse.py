@@ -1,7 +1,6 @@
-"""Keeps finished records, for as long as nothing that they depend on changes."""
+"""Caches finished records, and reuses each until something that it depends on changes."""
 
 import contextlib
-import hashlib
 import os
 import re
 import shutil
@@ -11,16 +10,17 @@ from itertools import chain, islice
 from pathlib import Path
 
 from kernelgate import PACKAGE
+from kernelgate.envs.spec import SuiteSource
 from kernelgate.errors import InputError
 from kernelgate.machine import digests, git, hardware, toolkit
 from kernelgate.records import Record, read_record
 from kernelgate.records.outcomes import EVIDENCE, NO_ANSWER, RED, Outcome
 
-#: A project with more files than this is run anew every time.
+#: A project with more files than this is run again every time.
 MAX_FILES = 50_000
 
 #: Variables that differ from one shell or CI job to the next. Every other one counts.
-_INCIDENTAL = re.compile(
+_VOLATILE = re.compile(
     r"_|OLDPWD|SHLVL|COLUMNS|LINES|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|WINDOWID|STY"
     r"|PYTEST_CURRENT_TEST|(SSH|TERM|TMUX|XDG_SESSION|VSCODE|GITHUB|RUNNER|ACTIONS|GITLAB)\w*|CI_\w+"
 )
@@ -30,18 +30,19 @@ _BY_HISTORY = {"--lf", "--last-failed", "--sw", "--stepwise", "--stepwise-skip"}
 
 @dataclass(frozen=True)
 class RecordCache:
-    folder: Path
-    #: Whether a kept record may stand for a run. Either way, a finished run's is kept.
-    recall: bool
+    #: The command's cache folder.
+    root: Path
+    #: Whether a cached record may replace a run. New records are cached either way.
+    reuse: bool
 
     def fetch(self, key: str | None, record: Path, rerun: Callable[[set[str]], Record]) -> bool:
-        """Copy the kept record to `record`, if it may stand for a run.
+        """Copy the cached record to `record` if it may replace a run, and return whether it may.
 
         A skip may be due to anything outside the fingerprint, such as a missing file. So `rerun`
         is given the cases that were skipped or unsupported, and each must end the same way again.
         """
-        path = self.folder / f"{key}.jsonl"
-        if not (self.recall and key and (kept := _reusable(path))):
+        path = self.root / "records" / f"{key}.jsonl"
+        if not (self.reuse and key and (kept := _reusable(path))):
             return False
         if unproven := [case for case in kept.cases if case.outcome not in EVIDENCE]:
             again = rerun({case.subtest_of or case.id for case in unproven}).results
@@ -51,14 +52,15 @@ class RecordCache:
         return True
 
     def keep(self, key: str | None, record: Path) -> None:
-        """A run that may not be reused also ends the reuse of an earlier one."""
+        """Cache a record. One that may not be reused removes the earlier record instead."""
         if not key:
             return
-        kept, draft = self.folder / f"{key}.jsonl", self.folder / f".{key}.{os.getpid()}"
+        kept = self.root / "records" / f"{key}.jsonl"
+        draft = kept.with_name(f".{key}.{os.getpid()}")
         with contextlib.suppress(OSError):  # Then the next gate runs the tests again.
             kept.unlink(missing_ok=True)
             if _reusable(record):
-                self.folder.mkdir(parents=True, exist_ok=True)
+                kept.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(record, draft)
                 draft.replace(kept)
 
@@ -68,41 +70,36 @@ def fingerprint(
     sites: Sequence[Path],
     args: Sequence[str],
     environment: Mapping[str, str],
-    without: Collection[Path],
-    *,
-    built_in: bool,
+    exclude: Collection[Path],
+    source: SuiteSource,
 ) -> str | None:
-    """A digest of all that a run depends on; None where that cannot be told.
+    """A digest of all that a run depends on; None if that cannot be known.
 
-    `env` stands for what the env was built from, and `without` is what the gate itself writes.
+    `env` identifies the env's build, and `exclude` has the paths that no test reads.
     """
-    tops = [PACKAGE, *roots(args, environment, built_in=built_in)]
-    found = (digests.walk(root, without) for root in dict.fromkeys(tops))
+    if _BY_HISTORY & {*args, *environment.get("PYTEST_ADDOPTS", "").split()}:
+        return None
+    roots = [PACKAGE, *digests.python_path(Path.cwd(), environment)]
+    roots += project_roots(args) if source is SuiteSource.USER else ()
+    found = (digests.walk(root, exclude) for root in dict.fromkeys(roots))
     files = list(islice(chain.from_iterable(found), MAX_FILES + 1))
-    if len(files) > MAX_FILES or _BY_HISTORY & {
-        *args,
-        *environment.get("PYTEST_ADDOPTS", "").split(),
-    }:
+    if len(files) > MAX_FILES:
         return None
     # A RECORD has the hashes of a package's files, so it tells two builds of one version apart.
     packages = [file for site in sites for file in sorted(site.glob("*.dist-info/RECORD"))]
     device = hardware.find_device()
-    ingredients = (
+    return digests.of_values(
         env,
         list(args),
         Path.cwd(),
         digests.of_files([*files, *packages]),
-        sorted(item for item in environment.items() if not _INCIDENTAL.fullmatch(item[0])),
+        sorted(item for item in environment.items() if not _VOLATILE.fullmatch(item[0])),
         (device, hardware.driver_version() if device else None, next(toolkit.installed(), None)),
     )
-    return hashlib.sha256(repr(ingredients).encode()).hexdigest()
 
 
-def roots(args: Sequence[str], environment: Mapping[str, str], *, built_in: bool) -> Iterator[Path]:
-    """The whole project of each path that the arguments name, and what is on the import path."""
-    yield from digests.python_path(Path.cwd(), environment)
-    if built_in:
-        return
+def project_roots(args: Sequence[str]) -> Iterator[Path]:
+    """The whole project of each path among pytest's arguments, and each conftest above it."""
     words = (re.sub(r"^(-[\w-]+=|-c|@)", "", arg).partition("::")[0] for arg in args)
     for path in (Path(word).resolve() for word in (".", *words) if os.path.lexists(word)):
         folder = path if path.is_dir() else path.parent
@@ -113,11 +110,11 @@ def roots(args: Sequence[str], environment: Mapping[str, str], *, built_in: bool
 
 
 def _reusable(path: Path) -> Record | None:
-    """A record without a failure. The cause of one may be gone, and it would hide a regression."""
+    """The record, if it has no failure. An old failure could hide a regression."""
     try:
         record = read_record(path)
     except InputError:
         return None
-    unsettled = any(mutant.outcome in {*NO_ANSWER, Outcome.FLAKY} for mutant in record.mutants)
+    undecided = any(mutant.outcome in {*NO_ANSWER, Outcome.FLAKY} for mutant in record.mutants)
     failed = any(case.outcome in RED for case in record.cases)
-    return record if record.results and not (failed or unsettled or record.cut_off) else None
+    return record if record.results and not (failed or undecided or record.cut_off) else None

@@ -37,17 +37,17 @@ _SHEBANG = re.compile(r"#!(?:/bin/sh\n'''exec')? ?[\"']?(/[^\n\"']*?/python[\d.]
 _IN_RECORD = re.compile(r"^(?:\.\./)+bin/[^/,]+", re.MULTILINE)
 
 
-def write_scripts(folder: Path, python: Path, host: BasePython, mirrors: Path) -> None:
+def write_scripts(folder: Path, python: Path, base: BasePython, mirrors: Path) -> None:
     """Fill `folder`, which goes on the PATH between the env's programs and the machine's."""
     shared = {info.name for info in mirrors.glob("*/*.dist-info")}
-    own_folder = Path(host.python).parent
+    own_folder = Path(base.python).parent
     bodies = {
         file.name: _run(file)
         for file in own_folder.iterdir()
-        if (named := _interpreter(file)) and named.resolve() == Path(host.python).resolve()
+        if (named := _interpreter(file)) and named.resolve() == Path(base.python).resolve()
         if named.parent.resolve() == own_folder.resolve()
     }
-    for site in reversed(host.sites):  # The first site wins, as it does for an import.
+    for site in reversed(base.sites):  # The first site wins, as it does for an import.
         for info in Path(site).glob("*.dist-info"):
             # The env has kernelgate as a link, without its metadata.
             is_shared = info.name in shared or info.name.startswith("kernelgate-")
@@ -61,7 +61,7 @@ def write_scripts(folder: Path, python: Path, host: BasePython, mirrors: Path) -
 
 
 def _programs(info: Path, is_shared: bool) -> Iterator[tuple[str, str]]:
-    """Those of a hidden package refuse to start, or the PATH would lead on to the machine's."""
+    """The package's programs. A hidden package's only print an error, to shadow the machine's."""
     package = metadata.Distribution.at(info)
     files = [info.parent / path for path in _IN_RECORD.findall(package.read_text("RECORD") or "")]
     entries = [e for e in package.entry_points if e.group in ("console_scripts", "gui_scripts")]

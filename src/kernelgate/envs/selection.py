@@ -1,7 +1,6 @@
-"""Which tests a run's pytest arguments mean: the built-in suites or the user's own."""
+"""Works out whether pytest's arguments select the built-in suites or the user's own tests."""
 
 import argparse
-import hashlib
 import os
 import shlex
 from collections.abc import Sequence
@@ -12,7 +11,9 @@ from _pytest.config import get_config
 
 from kernelgate import PACKAGE
 from kernelgate.case import options
+from kernelgate.envs.spec import SuiteSource
 from kernelgate.errors import InputError
+from kernelgate.machine import digests
 from kernelgate.machine.capacity import workers
 from kernelgate.toolchains import Toolchain
 
@@ -22,30 +23,33 @@ _SUITES = "suites"
 
 class Selection:
     def __init__(self, args: Sequence[str]) -> None:
-        self._args = list(args)
-        paths = list(_parse(self._args).file_or_dir)
+        self.args = list(args)
+        paths = list(_parse(self.args).file_or_dir)
         self._inside = {path: inside for path in paths if (inside := _inside_suites(path))}
         if self._inside and len(self._inside) < len(set(paths)):
             raise InputError("run the built-in suites and your own tests in separate commands")
         for path in set(paths) - self._inside.keys():
             # Checked before an env is built. After an option it may be that option's value.
-            before = self._args[max(self._args.index(path) - 1, 0)]
+            before = self.args[max(self.args.index(path) - 1, 0)]
             after_option = before.startswith("-") and "=" not in before
             if not after_option and not Path(path.partition("::")[0]).exists():
                 raise InputError(f"no such test file or folder: {path}")
-        self.built_in = bool(self._inside) or not paths
-
-    @property
-    def args(self) -> list[str]:
-        """As the user gave them."""
-        return list(self._args)
+        self.source = SuiteSource.USER if paths and not self._inside else SuiteSource.BUILT_IN
+        # These options decide which record is written, so they are needed before pytest starts.
+        for option in (argument.partition("=")[0] for argument in args):
+            if option in ("--kernelgate-shard", "--kernelgate-resume"):
+                own = option.replace("kernelgate-", "")
+                raise InputError(f"{option} is for plain pytest; use `kernelgate run {own}`")
+            # Passing it on would overwrite the record. A user's conftest may define its own.
+            if option == "--resume" and self.source is SuiteSource.BUILT_IN:
+                raise InputError("--resume goes before the `--` of `kernelgate run`")
 
     def pytest_args(self, toolchain: Toolchain, package: Path, cache: Path) -> list[str]:
-        """`package` is kernelgate's folder as the env sees it, which gives the ids their root."""
-        if not self.built_in:
-            project = hashlib.sha256(bytes(Path.cwd())).hexdigest()[:12]
-            return ["-p", PLUGIN, f"--override-ini=cache_dir={cache / project}", *self._args]
-        args = [f"{package}/{self._inside[a]}" if a in self._inside else a for a in self._args]
+        """All of pytest's arguments. `package` is kernelgate's folder in the env, the ids' root."""
+        if self.source is SuiteSource.USER:
+            project = digests.of_values(Path.cwd())[:12]
+            return ["-p", PLUGIN, f"--override-ini=cache_dir={cache / project}", *self.args]
+        args = [f"{package}/{self._inside[a]}" if a in self._inside else a for a in self.args]
         suites = [] if self._inside else [f"{package}/{_SUITES}/{s}" for s in toolchain.suites]
         return [
             *("--disable-plugin-autoload", "-p", "xdist.plugin", "-p", PLUGIN),
@@ -60,13 +64,18 @@ class Selection:
         ]
 
 
+def select(args: Sequence[str], *, timed: bool = True) -> Selection:
+    """Select tests to compare. A configured `-x` is undone, or an old failure hides the rest."""
+    return Selection(["--maxfail=0", "--tb=short", *([] if timed else [options.OFF]), *args])
+
+
 def check_machine(args: Sequence[str]) -> None:
     """Refuse an unusable GPU as pytest would with these arguments, before an env is built."""
     options.check_machine(_parse([*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *args]))
 
 
 def _parse(args: list[str]) -> argparse.Namespace:
-    """Only pytest's own parser can tell the path in `-x tests` from the value in `-k tests`."""
+    """Use pytest's parser, which tells the path in `-x tests` from the value in `-k tests`."""
     config = get_config()
     for plugin in ("xdist.plugin", PLUGIN):
         config.pluginmanager.import_plugin(plugin)

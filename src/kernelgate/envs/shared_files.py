@@ -5,7 +5,6 @@ is taken for an output if the next env writes it too. If not, that env may have 
 """
 
 import contextlib
-import hashlib
 import json
 import os
 import re
@@ -16,14 +15,14 @@ from pathlib import Path
 
 from kernelgate.case import write_log
 from kernelgate.envs import private, reuse
-from kernelgate.envs.run import Settings
+from kernelgate.envs.settings import Settings
 from kernelgate.machine import digests, git
 
 #: A doubt names this many files.
 _SHOWN = 3
 
 #: Logs, coverage, reports, profiles, and the files of editors and of Python.
-_DROPPINGS = re.compile(
+_BYPRODUCTS = re.compile(
     r"(\.(log(\.\d+)?|out|err|xml|html|md|svg|png|pyc|lock|pid|prof|pstats|lcov|gcda|sw.)|~"
     r"|\.(nsys|ncu)-rep|/core(\.\d+)?|/\.?coverage[^/]*|/matrix(\.schema)?\.json)$"
     r"|/(__pycache__|htmlcov|logs?|wandb|allure-results|\.(git|idea|vscode|benchmarks|hypothesis))/"
@@ -37,6 +36,7 @@ _CACHE_NAME = re.compile(r"cache|golden|tun(e|ing)", re.IGNORECASE)
 #: The parts of a name that differ from one run to the next: times, counters and digests.
 _VARYING = re.compile(r"[0-9a-f]{6,}|\d+|(?<=tmp)\w{8}")
 
+#: A file's size and modification time.
 Stamp = tuple[int, int]
 
 
@@ -45,10 +45,11 @@ class SharedFiles:
 
     def __init__(self, args: Sequence[str], settings: Settings) -> None:
         self._settings = settings
-        self._roots = list(dict.fromkeys(reuse.roots(args, os.environ, built_in=False)))
-        key = hashlib.sha256(repr((Path.cwd(), list(args))).encode()).hexdigest()
-        # Running the gate again must not turn it green: by then no side writes the file any more.
-        self._kept = settings.shared / "shared-files" / f"{key}.json"
+        roots = [*digests.python_path(Path.cwd(), os.environ), *reuse.project_roots(args)]
+        self._roots = list(dict.fromkeys(roots))
+        key = digests.of_values(Path.cwd(), list(args))
+        # Suspects are saved for the next gate, in which no side would write the file again.
+        self._saved = settings.cache / "shared-files" / f"{key}.json"
         #: The env that wrote each file, and the file's stamp at that time.
         self._written: dict[Path, tuple[str, Stamp]] = {}
         self._suspects: set[Path] = set()
@@ -56,7 +57,7 @@ class SharedFiles:
         self._outputs: set[str] = set()
         self._edits: set[Path] = set()
         with contextlib.suppress(OSError, ValueError):
-            for name, (env, stamp) in json.loads(self._kept.read_bytes()).items():
+            for name, (env, stamp) in json.loads(self._saved.read_bytes()).items():
                 if _stamp(Path(name)) == tuple(stamp):
                     self._written[Path(name)] = env, tuple(stamp)
 
@@ -75,7 +76,7 @@ class SharedFiles:
         self._judge(left, written)
         self._written |= {path: (env, stamp) for path, stamp in written.items()}
         self._edits |= {path for path in written if path in before and path.suffix == ".py"}
-        self._keep()
+        self._save()
 
     def _judge(self, left: Sequence[Path], written: Collection[Path]) -> None:
         """Decide which of the files that other envs have `left` this run may have read."""
@@ -95,18 +96,18 @@ class SharedFiles:
             "have read; delete that and have the tests write to tmp_path, or allow it with --share"
         ]
 
-    def _keep(self) -> None:
-        """An edit that the user made during a run spoils only that run."""
+    def _save(self) -> None:
+        """Save the suspects, except sources that the user may have edited during the run."""
         tracked = self._suspects and git.run(Path.cwd(), "ls-files", "-z", ":/")
         edits = self._edits | {Path(name).resolve() for name in (tracked or "").split("\0")}
         kept = {str(path): self._written[path] for path in self._suspects - edits}
         if kept:
-            self._kept.parent.mkdir(parents=True, exist_ok=True)
-            self._kept.write_text(json.dumps(kept))
+            self._saved.parent.mkdir(parents=True, exist_ok=True)
+            self._saved.write_text(json.dumps(kept))
 
     def _ignored(self) -> set[Path]:
         allowed = (*self._settings.share, *private.downloads())
-        return self._settings.not_sources | {path.expanduser().resolve() for path in allowed}
+        return self._settings.own_paths | {path.expanduser().resolve() for path in allowed}
 
     def _scan(self) -> dict[Path, Stamp | None]:
         ignored = self._ignored()
@@ -134,7 +135,7 @@ def _stamp(file: Path) -> Stamp | None:
 
 
 def _may_be_read(file: Path) -> bool:
-    if _DROPPINGS.search(f"/{_shown(file)}") or not file.is_file():
+    if _BYPRODUCTS.search(f"/{_shown(file)}") or not file.is_file():
         return False
     try:
         with file.open("rb") as stream:

@@ -1,4 +1,4 @@
-"""From the arguments that name envs to what they are built from."""
+"""Reads the arguments that name envs, and turns each into the `Spec` of its env."""
 
 import re
 import shlex
@@ -8,22 +8,23 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from kernelgate.envs.arguments import PINS_SUFFIXES, Kind, classify
 from kernelgate.envs.base_python import likely_base_python
 from kernelgate.envs.names import LOCAL, EnvName, parse_env_name
 from kernelgate.envs.pins import urls
-from kernelgate.envs.pins.dependencies import ARCHIVES, parse_dependency, split_extras
+from kernelgate.envs.pins.dependencies import parse_dependency, split_extras
 from kernelgate.envs.pins.model import Dependency, Markers, Pins
 from kernelgate.envs.pins.reader import find_pins, read_pins
-from kernelgate.envs.spec import Spec
+from kernelgate.envs.spec import Spec, SuiteSource
 from kernelgate.errors import InputError
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
-_FILES = (".txt", ".in", ".toml", ".lock")
+_HEADER_ENVS = [f"{name}-{LOCAL}" for name, each in TOOLCHAINS.items() if each.headers_only]
 
 
 @dataclass(frozen=True)
 class ParseContext:
-    """What the meaning of an argument depends on."""
+    """The facts about this machine and this command that an argument is read with."""
 
     markers: Markers = field(default_factory=dict)
     cache: Path | None = None
@@ -32,74 +33,82 @@ class ParseContext:
 
     @classmethod
     def here(cls, cache: Path, headers: Path | None = None) -> "ParseContext":
-        """For envs that are about to be built on this machine."""
-        host = likely_base_python()
-        return cls(host.markers if host else {}, cache, headers)
+        """The context of envs that are about to be built on this machine."""
+        base = likely_base_python()
+        return cls(base.markers if base else {}, cache, headers)
 
 
 @dataclass(frozen=True)
 class Side:
-    """One argument as it was read, before `--with`."""
+    """An argument that names an env, without the additions of `--with`."""
 
     label: str
     name: EnvName | None = None
     pins: Pins = field(default_factory=Pins)
-    #: The pins file in the working tree, if it is one.
+    #: The pins file in the working tree, if the argument names one.
     file: Path | None = None
 
     def stated(self) -> dict[str, set[object]]:
-        """All that it says of each package's version, whether or not that is installed."""
-        needs = (*self.pins.needs, *self.pins.unused)
-        if self.name:
-            needs = (self.name.need,)
+        """The versions that the side states for each package, even in groups not installed."""
+        deps = [self.name.dependency] if self.name else [*self.pins.deps, *self.pins.unused]
         stated: dict[str, set[object]] = {}
-        for need in needs:
-            if need.name and (said := need.version or urls.leaf(need.url or "") or need.specifier):
-                stated.setdefault(need.name, set()).add(said)
+        for dep in deps:
+            if dep.name and (pin := dep.version or urls.leaf(dep.url or "") or dep.specifier):
+                stated.setdefault(dep.name, set()).add(pin)
         return stated
 
 
-def read_side(text: str, reading: ParseContext) -> Side:
-    """An env name, a pins file, a requirement, a wheel, a URL, or a folder of headers."""
-    path = Path(text)
-    is_requirement = "://" in text or re.match(r"[\w.-]+(\[.*\])?\s*([=<>!~]=|[<>])", text)
-    if is_requirement or text.endswith(ARCHIVES):
-        if not (need := _need(text, reading)):
-            raise InputError(f"{_shown(text)}: its marker does not hold on this machine")
-        label = urls.leaf(need.url) if need.url else text
-        return Side(label, pins=Pins((need,)))
-    if _is_name(text) and not path.is_file():
-        name = parse_env_name(text, reading.headers)
-        return Side(str(name), name)
-    if path.is_dir():
-        name = _headers(path)
-        return Side(str(name), name)
-    file, asked = find_pins(text, reading.cache)
-    if not (file.revision or file.path.exists() or file.path.suffix in _FILES or "/" in text):
-        parse_env_name(text)  # Says what an env name is.
+def read_sides(texts: Sequence[str], context: ParseContext) -> list[Side]:
+    sides = [read_side(text, context) for text in texts]
+    if context.headers and not any(side.name and side.name.source for side in sides):
+        raise InputError(f"--headers is for the env {' or '.join(_HEADER_ENVS)}")
+    return sides
+
+
+def read_side(text: str, context: ParseContext) -> Side:
+    match classify(text):
+        case Kind.RECORD:
+            raise InputError(f"{_shown(text)} is a record; name an env or its pins instead")
+        case Kind.REQUIREMENT:
+            if not (dep := _dependency(text, context)):
+                raise InputError(f"{_shown(text)}: its marker does not hold on this machine")
+            return Side(urls.leaf(dep.url) if dep.url else text, pins=Pins((dep,)))
+        case Kind.PINS_FILE:
+            return _read_file(text, context)
+        case Kind.ENV_NAME:
+            name = parse_env_name(text, context.headers)
+        case Kind.HEADERS:
+            name = _headers(Path(text))
+    return Side(str(name), name)
+
+
+def _read_file(text: str, context: ParseContext) -> Side:
+    file, asked = find_pins(text, context.cache)
+    if not (
+        file.revision or file.path.exists() or file.path.suffix in PINS_SUFFIXES or "/" in text
+    ):
+        parse_env_name(text)  # Raises the error that explains env names.
     shown = replace(file, path=_relative(file.path))
     label = f"{shown}[{','.join(asked)}]" if asked else str(shown)
     try:
-        pins = read_pins(file, reading.markers, asked)
+        pins = read_pins(file, context.markers, asked)
     except InputError as error:
-        if file.path.suffix in _FILES or not path.is_file():
+        if file.path.suffix in PINS_SUFFIXES or not Path(text).is_file():
             raise
         raise InputError(f"{text} is not JSON, so no record; as a pins file: {error}") from None
     return Side(label, pins=pins, file=None if file.revision else file.path)
 
 
 def moved(sides: Sequence[Side]) -> set[str]:
-    """The packages that all sides name, and not in the same way."""
-    first, *others = (side.stated() for side in sides)
-    return {
-        name for other in others for name in first if other.get(name, first[name]) != first[name]
-    }
+    """The packages that two sides pin differently. A single side has none."""
+    old, new = sides[0].stated(), sides[-1].stated()
+    return {name for name in old.keys() & new.keys() if old[name] != new[name]}
 
 
 def choose_toolchain(
-    sides: Sequence[Side], added: Pins, wanted: str | None, *, built_in: bool
+    sides: Sequence[Side], added: Pins, wanted: str | None, source: SuiteSource
 ) -> Toolchain | None:
-    """The toolchain under test in pins that name several: above all, the one whose pin moves."""
+    """Choose the toolchain under test. Of several in the pins, one whose pin moves is preferred."""
     if wanted:
         if wanted not in TOOLCHAINS:
             raise InputError(f"{wanted!r} is no toolchain; known: {', '.join(TOOLCHAINS)}")
@@ -109,81 +118,86 @@ def choose_toolchain(
     changed = moved(sides)
 
     def rank(toolchain: Toolchain) -> tuple[bool, ...]:
-        needs = [(side.pins + added).find(toolchain.distribution) for side in sides]
-        required = any(need and not need.constraint for need in needs)
+        deps = [(side.pins + added).find(toolchain.distribution) for side in sides]
+        required = any(dep and not dep.constraint for dep in deps)
         moves = toolchain.distribution in changed
-        return (all(needs), any(needs), required or not toolchain.incidental, moves, required)
+        return (all(deps), any(deps), required or not toolchain.incidental, moves, required)
 
     found = [toolchain for toolchain in TOOLCHAINS.values() if any(rank(toolchain)[:2])]
     best = [toolchain for toolchain in found if rank(toolchain) == max(map(rank, found))]
     best = [toolchain for toolchain in best if not toolchain.incidental] or best
-    if len(best) > 1 and built_in:
+    if len(best) > 1 and source is SuiteSource.BUILT_IN:
         names = " and ".join(toolchain.name for toolchain in best)
         raise InputError(f"the pins hold {names}; choose whose suites run with --toolchain")
     return best[0] if best else None
 
 
-def read_added(texts: Sequence[str], reading: ParseContext) -> Pins:
-    """The values of `--with`: requirements, projects, and further pins files."""
+def read_added(texts: Sequence[str], context: ParseContext) -> Pins:
+    """Read the values of `--with`: requirements, projects, and further pins files."""
     added = Pins()
     for text in texts:
-        if split_extras(text)[0].endswith(_FILES) and "://" not in text:
-            file, asked = find_pins(text, reading.cache)
-            added += read_pins(file, reading.markers, asked)
-        elif need := _need(text, reading):
-            added += Pins((need,))
+        if split_extras(text)[0].endswith(PINS_SUFFIXES) and "://" not in text:
+            file, asked = find_pins(text, context.cache)
+            added += read_pins(file, context.markers, asked)
+        elif dep := _dependency(text, context):
+            added += Pins((dep,))
     return added
 
 
+def to_specs(
+    sides: Sequence[Side],
+    texts: Sequence[Sequence[str]],
+    context: ParseContext,
+    wanted: str | None,
+    source: SuiteSource,
+) -> list[Spec]:
+    """The specs of sides that test one toolchain. `texts` has each side's values of `--with`."""
+    added = [read_added(each, context) for each in texts]
+    toolchain = choose_toolchain(sides, sum(added, Pins()), wanted, source)
+    return [to_spec(side, toolchain, added[n], texts[n]) for n, side in enumerate(sides)]
+
+
 def to_spec(side: Side, toolchain: Toolchain | None, added: Pins, texts: Sequence[str]) -> Spec:
-    """`added` is what the `texts` of `--with` ask for."""
+    """Combine a side with the pins `added` by `--with`, whose values are `texts`."""
     pins = side.pins
-    if len(pins.needs) == 1 and pins.needs[0].url and not pins.needs[0].name:
-        toolchain = _by_repository(pins.needs[0].url) or toolchain
+    if len(pins.deps) == 1 and pins.deps[0].url and not pins.deps[0].name:
+        toolchain = _by_repository(pins.deps[0].url) or toolchain
         if not toolchain:
-            raise InputError(f"{side.label}: say which toolchain this is, as in 'tilelang @ URL'")
-        pins = replace(pins, needs=(replace(pins.needs[0], name=toolchain.distribution),))
+            raise InputError(f"{side.label}: say which toolchain this is, as in 'PACKAGE @ URL'")
+        pins = replace(pins, deps=(replace(pins.deps[0], name=toolchain.distribution),))
     toolchain = side.name.toolchain if side.name else toolchain
     if not toolchain or not (side.name or (pins + added).find(toolchain.distribution)):
-        known = [each.distribution for each in ([toolchain] if toolchain else TOOLCHAINS.values())]
-        raise InputError(
-            f"{side.label} pins no toolchain to test: it names no {' or '.join(known)}"
-        )
-    pinned = {need.name for need in added.needs if need.specifier or need.url}
+        wanted = [toolchain] if toolchain else TOOLCHAINS.values()
+        known = " or ".join(each.distribution for each in wanted)
+        raise InputError(f"{side.label} pins no toolchain to test: it names no {known}")
+    pinned = {dep.name for dep in added.deps if dep.specifier or dep.url}
     pinned -= {None, toolchain.distribution}
-    replaced = [n for n in pins.needs if n.name in pinned and (n.specifier or n.url)]
+    replaced = [n for n in pins.deps if n.name in pinned and (n.specifier or n.url)]
     kept = [
-        replace(n, specifier="", url=None, hashes=()) if n in replaced else n for n in pins.needs
+        replace(n, specifier="", url=None, hashes=()) if n in replaced else n for n in pins.deps
     ]
-    notes = tuple(f"--with takes the place of {urls.shortened(str(need))}" for need in replaced)
+    notes = tuple(f"--with takes the place of {urls.shortened(str(dep))}" for dep in replaced)
     words = [side.label, *(word for text in texts for word in ("--with", _shown(text)))]
     if side.name and side.name.source:
         words += ["--headers", str(_relative(side.name.source))]
-    pins = replace(pins, needs=tuple(kept)) + added
+    pins = replace(pins, deps=tuple(kept)) + added
     return Spec(side.label, toolchain, side.name, pins, shlex.join(words), notes)
 
 
-def _need(text: str, reading: ParseContext) -> Dependency | None:
+def _dependency(text: str, context: ParseContext) -> Dependency | None:
     try:
-        return parse_dependency(text, reading.markers)
+        return parse_dependency(text, context.markers)
     except ValueError as error:
         raise InputError(str(error).splitlines()[0]) from None
 
 
-def _is_name(text: str) -> bool:
-    prefixes = tuple(f"{name}-" for name in TOOLCHAINS)
-    is_file = text.endswith(_FILES) or bool(set(text) & set(":/["))
-    return text.strip().lower().startswith(prefixes) and not is_file
-
-
 def _headers(folder: Path) -> EnvName:
     refusals = []
-    for toolchain in TOOLCHAINS.values():
-        if toolchain.headers_only:
-            try:
-                return parse_env_name(f"{toolchain.name}-{LOCAL}", folder)
-            except InputError as error:
-                refusals.append(str(error))
+    for name in _HEADER_ENVS:
+        try:
+            return parse_env_name(name, folder)
+        except InputError as error:
+            refusals.append(str(error))
     raise InputError(f"cannot read {folder}: Is a directory, and {'; '.join(refusals)}")
 
 
@@ -193,7 +207,7 @@ def _by_repository(url: str) -> Toolchain | None:
 
 
 def _relative(path: Path) -> Path:
-    """Without the folders of this machine."""
+    """The path from the current folder, or else the bare name, to keep it out of records."""
     inside = path.absolute().is_relative_to(Path.cwd())
     return path.absolute().relative_to(Path.cwd()) if inside else Path(path.name)
 

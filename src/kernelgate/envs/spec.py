@@ -1,6 +1,8 @@
-"""What an env is to be built from: an env name or pins, and what `--with` adds."""
+"""Describes an env to be built, and the source of the tests that it is built for."""
 
+import re
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 
 from kernelgate.envs.names import EnvName
@@ -8,28 +10,40 @@ from kernelgate.envs.pins.model import Pins
 from kernelgate.toolchains import Toolchain
 
 
+class SuiteSource(Enum):
+    BUILT_IN = auto()
+    USER = auto()
+
+
 @dataclass(frozen=True)
 class Spec:
+    """An env name or pins, with the additions of `--with`."""
+
     #: The env's name in its record. It holds no folder, host or token.
     label: str
     toolchain: Toolchain
-    #: None where `pins` name the toolchain.
+    #: None if `pins` name the toolchain.
     name: EnvName | None = None
     pins: Pins = field(default_factory=Pins)
-    #: What names it to `kernelgate run`, where the label alone does not.
+    #: The arguments that make `kernelgate run` build this env, if the label alone does not.
     arguments: str | None = None
     notes: tuple[str, ...] = ()
     #: The folder of an env that is built already, and is used as it is.
     built: Path | None = None
-    #: Factors beside those of `name`, or of the extras on the toolchain's pin.
+    #: Factors in addition to those in `name` and in the extras of the toolchain's pin.
     more_factors: tuple[str, ...] = ()
 
-    def __str__(self) -> str:
-        return self.label
+    def log(self, text: str) -> None:
+        print(f"{self.label}: {text}", flush=True)
+
+    @property
+    def file_name(self) -> str:
+        """The label as a file's name, without a suffix."""
+        return re.sub(r"[^\w.+-]+", "-", self.label, flags=re.ASCII).strip("-.")[-120:] or "env"
 
     @property
     def factors(self) -> tuple[str, ...]:
-        need = self.pins.find(self.toolchain.distribution)
-        extras = filter(self.toolchain.accepts, need.extras if need else ())
+        dep = self.pins.find(self.toolchain.distribution)
+        extras = filter(self.toolchain.accepts, dep.extras if dep else ())
         named = self.name.factors if self.name else ()
         return tuple(dict.fromkeys([*named, *extras, *self.more_factors]))

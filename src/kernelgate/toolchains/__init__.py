@@ -1,4 +1,4 @@
-"""All that is specific to a toolchain, in one folder each. This file is the list of them."""
+"""Holds all the code that is specific to a toolchain, in one folder each, and lists them."""
 
 from collections.abc import Mapping
 

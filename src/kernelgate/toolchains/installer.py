@@ -1,8 +1,9 @@
-"""What the engine needs to know of a toolchain."""
+"""The interface through which the engine installs and identifies a toolchain."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.version import Version
@@ -16,9 +17,9 @@ PLAIN = "plain"
 
 @dataclass(frozen=True)
 class Tools:
-    """What an env needs that pip cannot install, such as a compiler."""
+    """The programs that an env needs and pip cannot install, such as a compiler."""
 
-    #: Names them in the env's identity.
+    #: Their name in the toolchain's `Identity`, such as cuda12.4.
     libraries: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
 
@@ -36,12 +37,20 @@ class Toolchain(ABC):
     suites: tuple[str, ...]
     #: Modules that are slow to import and leave the process safe to fork.
     preload: tuple[str, ...] = ()
-    #: Distributions, as patterns, that an env must never borrow from the machine.
+    #: Distributions, as patterns, that an env must never share with the machine.
     owns: tuple[str, ...]
     #: Its wheel is installed without its dependencies.
     headers_only = False
-    #: Other packages bring it along, so being installed does not make it the one under test.
+    #: A checkout or include folder of its headers has one of these folders.
+    header_folders: tuple[str, ...] = ()
+    #: Other packages depend on it, so being installed does not make it the toolchain under test.
     incidental = False
+    #: A GPU build of torch depends on one exact version of it.
+    comes_with_torch = False
+    #: The folders in the user's home that hold its downloads. All envs share them.
+    downloads: tuple[str, ...] = ()
+    #: Variables that move its caches out of the home. If the user sets one, each env gets its own.
+    home_variables: tuple[str, ...] = ()
     #: The bytes of memory that one worker of its suites can need.
     worker_memory = 0
     #: It builds nothing without the machine's nvcc.
@@ -57,14 +66,21 @@ class Toolchain(ABC):
     def accepts(self, factor: str) -> bool:
         return factor in self.factors
 
-    def provide_tools(
-        self, factors: Sequence[str], shared: Path, say: Callable[[str], None]
+    def factors_of(self, identity: Identity) -> tuple[str, ...]:
+        """The factors of an env name that would install these libraries again."""
+        return tuple(filter(self.accepts, [identity.libraries or ""]))
+
+    def owns_package(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.owns)
+
+    def ensure_tools(
+        self, factors: Sequence[str], shared: Path, log: Callable[[str], None]
     ) -> Tools:
-        """Find them, or install them under `shared`. Raises MachineError."""
+        """Find its `Tools`, or install them under `shared`. Raises MachineError."""
         return Tools()
 
     def version_of(self, source: Path) -> Version:
-        """That of a user's folder of headers, with a local part made from its contents."""
+        """The version of a user's folder of headers, with a digest of them as its local part."""
         raise InputError(f"{self.name} cannot be taken from a folder of headers")
 
     def link_source(self, source: Path, site: Path) -> None:  # noqa: B027
@@ -93,11 +109,11 @@ class Toolchain(ABC):
 
     @abstractmethod
     def pinned(self, version: Version, factors: Sequence[str]) -> Identity:
-        """What `imported` must find after those steps."""
+        """The identity that `imported` must return after `install_steps`."""
 
     @abstractmethod
     def imported(self) -> Identity:
-        """Import the toolchain, and ask it what it is."""
+        """Import the toolchain, and return the identity that it reports."""
 
     @abstractmethod
     def cache_environment(self, folder: Path) -> dict[str, str]:

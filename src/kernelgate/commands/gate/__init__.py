@@ -1,16 +1,16 @@
-"""`kernelgate gate`. Two records are compared without importing pip's or pytest's machinery."""
+"""`kernelgate gate`: compares two sides. Two records need no import of pip's or pytest's code."""
 
 import contextlib
 import glob
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kernelgate.commands.gate.request import SIDES, Request
 from kernelgate.commands.gate.waiver_file import find_waivers, read_waivers
+from kernelgate.envs.arguments import Kind, classify
+from kernelgate.envs.settings import Settings
 from kernelgate.errors import InputError
 from kernelgate.gate import Comparison, Verdict, compare
 from kernelgate.gate.finding import TimingRound
@@ -19,30 +19,22 @@ from kernelgate.records import Record
 from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.secrets import mask_record
 from kernelgate.records.shards import files_in, read_shards
-from kernelgate.toolchains import TOOLCHAINS
-
-if TYPE_CHECKING:
-    from kernelgate.envs.run import Settings
-
-#: What tells a project, or a checkout or folder of headers, from a folder of records.
-_SOURCES = ("pyproject.toml", "setup.py", "include", "cutlass")
 
 
 def gate(
     request: Request,
-    settings: Callable[[], "Settings"],
+    settings: Callable[[], Settings],
     issues: Sequence[KnownIssue],
     waivers_file: Path | None,
     outputs: Mapping[str, Path],
 ) -> Verdict:
-    """`outputs` maps formats to the files that they go to."""
+    """Print the comparison, write it in each format of `outputs`, and return the verdict."""
     waivers_file = waivers_file or find_waivers(Path.cwd())
-    _clear(
-        outputs,
-        [*(file for side in request.sides for file in _files(side)), *filter(None, [waivers_file])],
-    )
+    records = [side for side in request.sides if classify(side) is Kind.RECORD]
+    inputs = [*map(Path, request.sides), *(file for side in records for file in _shards(side))]
+    _clear(outputs, [*inputs, waivers_file] if waivers_file else inputs)
     waivers = read_waivers(waivers_file) if waivers_file else ()
-    given = [mask_record(read_shards(side)) if is_record(side) else None for side in request.sides]
+    given = [mask_record(read_shards(side)) if side in records else None for side in request.sides]
     for side, record, added in zip(SIDES, given, request.added_to, strict=True):
         if record and added:
             raise InputError(f"the {side} is a record, so --with-{side} cannot add to it")
@@ -67,37 +59,9 @@ def gate(
     return comparison.verdict
 
 
-def is_record(text: str) -> bool:
-    """By its name, or else by its first character. A folder is if it has shards."""
-    path = Path(text)
-    if "://" in text:
-        return False
-    if path.suffix in (".jsonl", ".json", ".gz") and not text.endswith(".tar.gz"):
-        return True
-    try:
-        if path.is_dir():
-            return _is_of_shards(text)
-        if not path.is_file():
-            return path.is_fifo()
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return file.read(64).lstrip().startswith("{")
-    except OSError as error:
-        raise InputError(f"cannot read {text[:200]}: {error.strerror}") from None
-
-
-def _is_of_shards(folder: str) -> bool:
-    """An env name stays one, though a folder of old records is named after it."""
-    if re.match(rf"({'|'.join(TOOLCHAINS)})-(\d|local)[^/]*$", folder):
-        return False
-    path = Path(folder)
-    return not any((path / name).exists() for name in _SOURCES) and bool(files_in(path))
-
-
-def _files(side: str) -> list[Path]:
-    """Those that a side names: itself, its shards, or what its pattern matches."""
-    if not is_record(side):
-        return [Path(side)]
-    return [Path(side), *files_in(Path(side)), *map(Path, glob.glob(side))]  # noqa: PTH207
+def _shards(side: str) -> list[Path]:
+    """The records in a folder, or under a pattern."""
+    return [*files_in(Path(side)), *map(Path, glob.glob(side))]  # noqa: PTH207
 
 
 def _render(kind: str, comparison: Comparison, issues: Sequence[KnownIssue]) -> str:
@@ -108,7 +72,7 @@ def _render(kind: str, comparison: Comparison, issues: Sequence[KnownIssue]) -> 
 
 
 def _clear(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
-    """Before anything can fail: an earlier verdict must not be read as this one."""
+    """Empty the output files first, so that a failed gate does not leave an earlier verdict."""
     taken = [path.resolve() for path in inputs]
     for kind, path in outputs.items():
         if path.resolve() in taken:
@@ -123,6 +87,6 @@ def _write(path: Path, text: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", errors="backslashreplace")
     except OSError as error:
-        with contextlib.suppress(OSError):  # A part of a verdict must not pass for the whole.
+        with contextlib.suppress(OSError):  # A partial file could be read as a verdict.
             os.truncate(path, 0)
         raise InputError(f"cannot write {path}: {error.strerror}") from None

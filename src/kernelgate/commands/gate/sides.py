@@ -1,27 +1,21 @@
-"""Runs the sides of a gate that are not records, and says what only their pins can tell."""
+"""Runs the sides of a gate that are not records, and adds the doubts that their pins raise."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from kernelgate.commands.gate.request import SIDES, Request
-from kernelgate.commands.retiming import Retimer, settle, timed_on_both
-from kernelgate.commands.running import check_usage, run_and_read, select
+from kernelgate.commands.retiming import Retimer, compare_in_rounds, timed_on_both
 from kernelgate.envs.claims import claim
 from kernelgate.envs.pins.pyproject import project_name
-from kernelgate.envs.run import Settings, file_name
+from kernelgate.envs.reuse import RecordCache
+from kernelgate.envs.run import run_and_read
+from kernelgate.envs.selection import select
+from kernelgate.envs.settings import Settings
 from kernelgate.envs.shared_files import SharedFiles
-from kernelgate.envs.sides import (
-    ParseContext,
-    Side,
-    choose_toolchain,
-    moved,
-    read_added,
-    read_side,
-    to_spec,
-)
-from kernelgate.envs.spec import Spec
-from kernelgate.errors import InputError
+from kernelgate.envs.sides import ParseContext, Side, moved, read_sides, to_specs
+from kernelgate.envs.spec import Spec, SuiteSource
 from kernelgate.gate import Comparison
 from kernelgate.gate.finding import TimingRound
 from kernelgate.gate.packages import moved_packages
@@ -31,92 +25,71 @@ from kernelgate.records.outcomes import Outcome
 from kernelgate.toolchains import TOOLCHAINS
 
 
-@dataclass(frozen=True)
-class _Runs:
-    records: list[Record]
-    doubts: list[str]
-    notes: list[str]
-    #: Of the sides that are not given as records.
-    retimers: list[Retimer]
-
-
 def compare_sides(
     request: Request,
     given: Sequence[Record | None],
     settings: Settings,
     judge: Callable[[Record, Record, Sequence[TimingRound]], Comparison],
 ) -> Comparison:
-    runs = _run(request, given, settings)
-    old, new = runs.records
-    if any(given):
-        comparison = judge(old, new, ())
-    else:
-        baseline, candidate = runs.retimers
-        comparison = settle(lambda rounds: judge(old, new, rounds), baseline, candidate)
-    return replace(comparison, doubts=(*comparison.doubts, *runs.doubts), notes=tuple(runs.notes))
-
-
-def _run(request: Request, given: Sequence[Record | None], settings: Settings) -> _Runs:
-    """Every argument is checked before the first run."""
-    reading = ParseContext.here(settings.shared, request.headers)
+    """Run each side that is not `given` as a record. Every argument is checked before that."""
+    context = ParseContext.here(settings.cache, request.headers)
     to_run = [number for number, record in enumerate(given) if not record]
-    sides = {number: read_side(request.sides[number], reading) for number in to_run}
-    if request.headers and not any(side.name and side.name.source for side in sides.values()):
-        raise InputError("--headers is for the env cutlass-local")
+    sides = read_sides([request.sides[number] for number in to_run], context)
     selection = select(request.pytest_args, timed=request.policy.slowdown is not None)
-    texts = {number: [*request.added, *request.added_to[number]] for number in to_run}
-    added = {number: read_added(texts[number], reading) for number in to_run}
-    wanted = request.toolchain or _recorded_toolchain(given, list(sides.values()))
-    both = added[to_run[0]] + added[to_run[-1]]
-    toolchain = choose_toolchain(list(sides.values()), both, wanted, built_in=selection.built_in)
-    specs = {n: to_spec(sides[n], toolchain, added[n], texts[n]) for n in to_run}
-    paths = {n: claim(path) for n, path in _record_paths(specs, request, settings.results).items()}
+    added = [[*request.added, *request.added_to[number]] for number in to_run]
+    wanted = request.toolchain or _recorded_toolchain(given, sides)
+    in_order = to_specs(sides, added, context, wanted, selection.source)
+    specs = dict(zip(to_run, in_order, strict=True))
+    paths = {n: claim(path) for n, path in _record_paths(specs, request, settings).items()}
     # The candidate's pins are no part of the baseline, unless they also configure the tests.
-    files = (side.file for side in sides.values() if side.file)
-    unread = tuple(file for file in files if file.name != "pyproject.toml")
-    settings = replace(settings, unread=unread)
+    files = (side.file for side in sides if side.file and side.file.name != "pyproject.toml")
+    settings = replace(settings, pins_files=tuple(files))
     shared = SharedFiles(request.pytest_args, settings)
     records, notes, reused = [], [], False
     for number, record in enumerate(given):
         if not record:
-            recall = request.reuse and number == 0 and not settings.recreate
-            spec, path = specs[number], paths[number]
-            record, ran = run_and_read(
-                spec, selection, settings, path, recall=recall, shared=shared
-            )
+            reuse = request.reuse and number == 0 and not settings.recreate
+            spec, cache = specs[number], RecordCache(settings.cache, reuse)
+            record, result = run_and_read(spec, selection, settings, paths[number], cache, shared)
             if number == to_run[0]:
-                check_usage(record, ran)
-            if ran.reused:
+                result.check_usage(record)
+            if result.reused:
                 reused = True
                 notes.append(f"the baseline is reused from {record.run.started[:19]} UTC")
         records.append(record)
-    doubts = [*_bumps_without_effect(list(sides.values()), *records), *shared.doubts()]
-    retimers = [Retimer(specs[number], selection, settings) for number in to_run]
-    # Times from a slower day would hide a slowdown, and so raise no suspicion to follow up.
-    if reused and (timed := timed_on_both(*records)):
-        records[0] = retimers[0].refresh(records[0], timed)
+    old, new = records
+    doubts = [*_bumps_without_effect(sides, old, new), *shared.doubts()]
+    retimers = [Retimer(spec, selection, settings) for spec in in_order]
+    # Times from a slower day would hide a slowdown, and it would never be timed again.
+    if reused and (timed := timed_on_both(old, new)):
+        old = retimers[0].refresh(old, timed)
         notes.append("the baseline's timed cases were run again, for today's times")
-        if missing := timed - timed_on_both(*records):
+        if missing := timed - timed_on_both(old, new):
             doubts.append(f"the reused baseline gave no new time for {', '.join(sorted(missing))}")
-    if not given[1] and STALE in records[1].run.notes:
-        doubts.append(f"the newest {records[1].run.env} could not be looked up")
-    if _are_alike(*records) and not doubts:
+    if not given[1] and STALE in new.run.notes:
+        doubts.append(f"the newest {new.run.env} could not be looked up")
+    if _are_alike(old, new) and not doubts:
         notes.append("both sides have the same packages, so nothing was upgraded")
-    if not (selection.built_in or any(need.folder for need in specs[to_run[-1]].pins.needs)):
-        notes += _on_the_project(records[1])
-    return _Runs(records, doubts, notes, retimers)
+    has_project = any(dep.folder for dep in in_order[-1].pins.deps)
+    if selection.source is SuiteSource.USER and not has_project:
+        notes += _project_notes(new)
+    if any(given):
+        comparison = judge(old, new, ())
+    else:
+        comparison = compare_in_rounds(partial(judge, old, new), retimers[0], retimers[1])
+    return replace(comparison, doubts=(*comparison.doubts, *doubts), notes=tuple(notes))
 
 
 def _recorded_toolchain(given: Sequence[Record | None], sides: Sequence[Side]) -> str | None:
-    """That of a side which is a record, if the other side's pins have it."""
+    """The toolchain of the side that is a record, if the other side's pins have it too."""
     names = (record.run.toolchain.name for record in given if record and record.run.toolchain)
     known = (TOOLCHAINS[name] for name in names if name in TOOLCHAINS)
     return next((each.name for each in known if sides[0].pins.find(each.distribution)), None)
 
 
-def _record_paths(specs: dict[int, Spec], request: Request, results: Path) -> dict[int, Path]:
-    """`ENV.jsonl`, unless the other side has that name."""
-    paths = {number: results / f"{file_name(spec.label)}.jsonl" for number, spec in specs.items()}
+def _record_paths(specs: dict[int, Spec], request: Request, settings: Settings) -> dict[int, Path]:
+    """Each run's record: `ENV.jsonl`, or `ENV.SIDE.jsonl` if both sides would have one name."""
+    paths = {number: settings.record_path(spec.file_name) for number, spec in specs.items()}
     others = [paths.get(number, Path(side)).resolve() for number, side in enumerate(request.sides)]
     if len(set(others)) == len(SIDES):
         return paths
@@ -129,7 +102,7 @@ def _are_alike(old: Record, new: Record) -> bool:
 
 
 def _bumps_without_effect(sides: Sequence[Side], old: Record, new: Record) -> Iterator[str]:
-    """Such as `>=1` to `>=2`, or a bump in an extra that is not installed."""
+    """A doubt for each bump that changed nothing: `>=1` to `>=2`, or one in an unused extra."""
     if all(side.name for side in sides) or not (old.run.toolchain and new.run.toolchain):
         return
     differing = {each.name for each in moved_packages(old.run, new.run)}
@@ -141,13 +114,13 @@ def _bumps_without_effect(sides: Sequence[Side], old: Record, new: Record) -> It
             yield f"the sides pin {name} differently, yet {what}, so that bump was not tested"
 
 
-def _on_the_project(record: Record) -> list[str]:
-    """Where the project in this folder was not installed, and that may not be what was meant."""
+def _project_notes(record: Record) -> list[str]:
+    """Suggest `--with .` if the project in this folder seems to be missing or stale."""
     if not (name := project_name(Path())):
         return []
     advice = "`--with .` installs the one in this folder"
     if name in record.run.packages.keys() - (record.run.origins or {}).keys():
-        return [f"{name} is lent by this machine's Python, and may be stale; {advice}"]
+        return [f"{name} is shared from this machine's Python, and may be stale; {advice}"]
     failing = (case for case in record.cases if case.outcome is Outcome.IMPORT_ERROR)
     if not record.broken and any("No module named" in case.message for case in failing):
         return [f"a module is missing, and the project {name} is not installed; {advice}"]

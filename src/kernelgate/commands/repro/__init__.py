@@ -1,4 +1,4 @@
-"""`kernelgate repro`: a bundle to attach to an upstream bug. It sends nothing anywhere."""
+"""`kernelgate repro`: writes a bundle to attach to an upstream bug, and sends nothing."""
 
 import contextlib
 import difflib
@@ -12,14 +12,8 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from kernelgate.commands.known import recorded
-from kernelgate.commands.repro.rerun import (
-    Rerun,
-    had_this_project,
-    pins_text,
-    rerun,
-    without_machine,
-)
-from kernelgate.envs.run import Settings
+from kernelgate.commands.repro.rerun import Rerun, had_this_project, pins_text, rerun, scrub_code
+from kernelgate.envs.settings import Settings
 from kernelgate.errors import InputError
 from kernelgate.gate.formats.escaping import markdown_template
 from kernelgate.records import ROOT, Case, Record, read_record
@@ -49,32 +43,28 @@ def repro(
     settings: Settings | None,
     issues: Sequence[KnownIssue],
 ) -> Iterator[str]:
-    """Yields what to tell the user. Without `settings`, the case is not run again."""
+    """Write the bundle and yield lines to print. Without `settings`, the case is not rerun."""
     record, case_id = mask_record(read_record(path)), mask_id(case_id)
     case = _failure(path, record, case_id)
     good = mask_record(read_record(good_path)) if good_path else _find_good(path, record, case)
     sides = [_Side("bad", record, case)]
     if good:
-        if not (twin := _good_result(good, record, case)):
+        if not (good_case := _good_result(good, record, case)):
             raise InputError(f"{good_path} does not show {case_id} to work with that toolchain")
-        sides.append(_Side("good", good, twin))
+        sides.append(_Side("good", good, good_case))
     files = {f"{side.name}.txt": pins_text(side.record.run) for side in sides}
-    _make_room(output)
+    _empty(output)
     if settings:
         with tempfile.TemporaryDirectory() as scratch:
-            sides = [
-                replace(
-                    side, rerun=rerun(side.record, side.case, settings, Path(scratch, side.name))
-                )
-                for side in sides
-            ]
+            reruns = [rerun(s.record, s.case, settings, Path(scratch, s.name)) for s in sides]
+        sides = [replace(side, rerun=each) for side, each in zip(sides, reruns, strict=True)]
     message = scrub(case.message, Path.cwd())
     files["error.txt"] = f"{case.outcome}: {message}\n"
     files["rerun.sh"] = _script(record, good, case)
     for side in sides:
         files |= {f"generated/{side.name}/{name}": text for name, text in side.rerun.code.items()}
     if module := _test_module(case):
-        files[f"case/{module.name}"] = without_machine(module.read_text(errors="replace"))
+        files[f"case/{module.name}"] = scrub_code(module.read_text(errors="replace"))
     issue = explain(issues, case, record.run.toolchain)
     files["report.md"] = _report(sides, message, issue, module)
     _write(output, files)
@@ -89,11 +79,10 @@ def _failure(path: Path, record: Record, case_id: str) -> Case:
     case = record.find(case_id)
     if not case:
         near = difflib.get_close_matches(case_id, list(record.results), n=1)
-        raise InputError(
-            f"{path} has no case {case_id}{f'; did you mean {near[0]}?' if near else ''}"
-        )
+        hint = f"; did you mean {near[0]}?" if near else ""
+        raise InputError(f"{path} has no case {case_id}{hint}")
     if case.mutant:
-        raise InputError(f"{case_id} has a planted fault, which is no bug of the toolchain's")
+        raise InputError(f"{case_id} is a mutant: its bug is planted, and is not the toolchain's")
     if case.outcome not in {*FAILURES, Outcome.FLAKY, Outcome.UNSUPPORTED}:
         raise InputError(f"{case_id} did not fail in {path}: it is {case.outcome.label}")
     if case_id.startswith(("-", "@")):
@@ -113,9 +102,8 @@ def _version(record: Record) -> Version | None:
 def _good_result(other: Record, record: Record, case: Case) -> Case | None:
     """The result in `other` that gets past the failure: the case's own, or one in its scope."""
     assert record.run.toolchain
-    if not (
-        _version(other) and getattr(other.run.toolchain, "name", "") == record.run.toolchain.name
-    ):
+    name = other.run.toolchain and other.run.toolchain.name
+    if name != record.run.toolchain.name or not _version(other):
         return None
     prefix = "" if case.id == ROOT else f"{case.id}::"
     inside = [c for c in other.cases if c.id == case.id or c.id.startswith(prefix)]
@@ -124,7 +112,10 @@ def _good_result(other: Record, record: Record, case: Case) -> Case | None:
 
 
 def _find_good(path: Path, record: Record, case: Case) -> Record | None:
-    """Of those beside it, or else of ours: the nearest older version, or else the nearest newer."""
+    """A record in which the case works, from beside `path` or else from those that we ship.
+
+    The nearest older version is preferred to the nearest newer one.
+    """
     beside = []
     for other in records_in(path.parent):
         with contextlib.suppress(InputError):
@@ -142,7 +133,7 @@ def _script(record: Record, good: Record | None, case: Case) -> str:
     run = record.run
     words = [f"--kernelgate-seed={run.seed}"] if run.seed else []
     words += [f"--kernelgate-arch={run.target}"] if run.target and run.target != run.arch else []
-    # The import comes before pytest.
+    # The toolchain is imported before pytest starts, so a failed import needs no case.
     words.append("--version" if case.id == ROOT else selectable(case.id))
     lines = [
         "#!/bin/sh",
@@ -154,26 +145,25 @@ def _script(record: Record, good: Record | None, case: Case) -> str:
     ]
     for name, each in (("bad", record), ("good", good)):
         if each:
-            lines.append(f"  {name}) env={_env_word(name, each)} ;;")
+            lines.append(f"  {name}) env={_env_argument(name, each)} ;;")
     lines += ['  *) echo "this bundle has no side $side" >&2; exit 2 ;;', "esac"]
     project = " --with ." if had_this_project(run) else ""
     lines.append(f'exec kernelgate run "$env"{project} "$@" -- {shlex.join(words)}')
     return "\n".join(lines) + "\n"
 
 
-def _env_word(name: str, record: Record) -> str:
-    """Only an env name can choose a toolkit."""
+def _env_argument(name: str, record: Record) -> str:
+    """The side's pins file, or its env name for headers, since only a name can choose a toolkit."""
     identity = record.run.toolchain
     assert identity
     if not TOOLCHAINS[identity.name].headers_only:
         return f'$(dirname "$0")/{name}.txt'
-    return shlex.quote(
-        "-".join(filter(None, [identity.name, identity.version, identity.libraries]))
-    )
+    parts = (identity.name, identity.version, identity.libraries)
+    return shlex.quote("-".join(filter(None, parts)))
 
 
 def _test_module(case: Case) -> Path | None:
-    """A record may come from anyone, so only a module of this project is copied."""
+    """The case's module, if it is inside this folder. A record may come from anyone."""
     path = Path(case.id.partition("::")[0])
     is_ours = path.suffix == ".py" and path.resolve().is_relative_to(Path.cwd()) and path.is_file()
     return path if is_ours else None
@@ -185,8 +175,8 @@ def _report(sides: list[_Side], message: str, issue: KnownIssue | None, module: 
     return template.render(context, message=message, issue=issue, module=module)
 
 
-def _make_room(output: Path) -> None:
-    """An earlier bundle is replaced, and nothing else."""
+def _empty(output: Path) -> None:
+    """Create the folder or empty an earlier bundle. Any other folder is refused."""
     try:
         output.mkdir(parents=True, exist_ok=True)
         entries = {entry.name for entry in output.iterdir()}

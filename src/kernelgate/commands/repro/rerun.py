@@ -3,19 +3,19 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
-from kernelgate.commands.running import run_and_read, select
-from kernelgate.envs.build import Env
+from kernelgate.envs.layout import Env
 from kernelgate.envs.names import EnvName
 from kernelgate.envs.pins.model import Dependency, Pins
 from kernelgate.envs.pins.pyproject import project_name
-from kernelgate.envs.run import Settings
-from kernelgate.envs.spec import Spec
+from kernelgate.envs.run import run_and_read
+from kernelgate.envs.selection import select
+from kernelgate.envs.settings import Settings
+from kernelgate.envs.spec import Spec, SuiteSource
 from kernelgate.errors import InputError
 from kernelgate.machine.manifest import read_manifest
 from kernelgate.records import ROOT, Case, Record, Run
@@ -25,7 +25,7 @@ from kernelgate.records.secrets import mask_code, selectable
 from kernelgate.records.text import printable
 from kernelgate.toolchains import TOOLCHAINS
 
-#: Of generated code, a side gets at most this many files, and of each this many characters.
+#: The limits on a side's generated code: the number of files, and the characters in each.
 MAX_FILES, MAX_SIZE = 20, 2_000_000
 
 _PATH_OR_URL = re.compile(r"(?<![\w./*])/[\w.@+-]+/[\w.@+-]|\w://")
@@ -33,21 +33,21 @@ _PATH_OR_URL = re.compile(r"(?<![\w./*])/[\w.@+-]+/[\w.@+-]|\w://")
 
 @dataclass(frozen=True)
 class Rerun:
-    #: By the file's name.
+    #: The text of each generated file, by its name.
     code: Mapping[str, str] = field(default_factory=dict)
-    #: Why there is none, or why it needs care.
+    #: Why there is no code, or why it may mislead.
     note: str | None = None
 
 
 def pins_text(run: Run) -> str:
-    """A requirements file. What pip could not find again is named in a comment."""
+    """The run's pins as a requirements file. A package from no index becomes a comment."""
     lines = [f"# Python {run.python or 'unknown'}, torch {run.packages.get('torch', 'unknown')}"]
-    for need in _needs(run):
-        origin = (run.origins or {}).get(str(need.name))
+    for dep in _dependencies(run):
+        origin = (run.origins or {}).get(str(dep.name))
         if origin and origin.direct:
-            lines.append(f"# not from an index: {need}, {origin.hash}")
+            lines.append(f"# not from an index: {dep}, {origin.hash}")
         else:
-            lines.append(str(need))
+            lines.append(str(dep))
     return "".join(f"{printable(line)}\n" for line in lines)
 
 
@@ -57,8 +57,8 @@ def had_this_project(run: Run) -> bool:
     return bool(origin and origin.direct)
 
 
-def without_machine(text: str) -> str:
-    """Only secrets and lines with a path or a URL are touched, so that the code stays as it was."""
+def scrub_code(text: str) -> str:
+    """Remove secrets, paths and URLs from code, and leave its other lines as they are."""
 
     def clean(line: str) -> str:
         indent = line[: len(line) - len(line.lstrip())]
@@ -75,19 +75,19 @@ def rerun(record: Record, case: Case, settings: Settings, scratch: Path) -> Reru
         selection = select([f"--kernelgate-seed={run.seed}", selectable(case.id)])
     except InputError:
         return Rerun(note="the case's file is not here; run `kernelgate repro` in its project")
-    if not (spec := _spec(run, settings, built_in=selection.built_in)):
+    if not (spec := _spec(run, settings, selection.source)):
         return Rerun(note="its toolchain came from a URL or a folder, and that env is gone")
     dump.mkdir(parents=True)
-    settings = replace(settings, arch=run.target, require=Require.COMPILE)
     variables = spec.toolchain.dump_environment(dump)
-    again, _ = run_and_read(spec, selection, settings, scratch / "run.jsonl", variables=variables)
+    settings = replace(settings, arch=run.target, require=Require.COMPILE, variables=variables)
+    again, _ = run_and_read(spec, selection, settings, scratch / "run.jsonl")
     result = again.find(case.id)
     outcome = result.outcome.label if result else "absent"
     if again.run.toolchain != run.toolchain:
-        return Rerun(note=f"its env cannot be had here ({outcome})")
+        return Rerun(note=f"its env cannot be built here ({outcome})")
     code: dict[str, str] = {}
     for name, text in spec.toolchain.generated_code(dump):
-        text = without_machine(text[:MAX_SIZE])
+        text = scrub_code(text[:MAX_SIZE])
         if text not in code.values():
             code[f"{len(code) + 1}-{Path(name).stem[:60]}{Path(name).suffix}"] = text
     notes = [] if code else ["the toolchain left none behind"]
@@ -97,42 +97,42 @@ def rerun(record: Record, case: Case, settings: Settings, scratch: Path) -> Reru
     return Rerun(dict(list(code.items())[:MAX_FILES]), "; ".join(notes) or None)
 
 
-def _needs(run: Run) -> list[Dependency]:
-    """The toolchain first. An older record does not say what was lent, so it gives companions."""
+def _dependencies(run: Run) -> list[Dependency]:
+    """The packages that the run installed. For a record without origins, the toolchain's own."""
     assert run.toolchain
     toolchain = TOOLCHAINS[run.toolchain.name]
-    owned = [n for n in run.packages if any(fnmatchcase(n, each) for each in toolchain.owns)]
+    owned = filter(toolchain.owns_package, run.packages)
     versions = {toolchain.distribution: run.toolchain.version, **run.packages}
-    needs = []
+    deps = []
     for name in dict.fromkeys([toolchain.distribution, *(run.origins or owned)]):
         is_main = name == toolchain.distribution and not toolchain.headers_only
-        extras = tuple(filter(toolchain.accepts, [run.toolchain.libraries or ""])) * is_main
-        need = Dependency(name, f"=={versions.get(name)}", extras)
+        extras = toolchain.factors_of(run.toolchain) if is_main else ()
+        dep = Dependency(name, f"=={versions.get(name)}", extras)
         try:  # A record may come from anyone, and pip takes more than names.
-            if (parsed := Requirement(str(need))).name == name and not parsed.marker:
-                needs.append(need)
+            if (parsed := Requirement(str(dep))).name == name and not parsed.marker:
+                deps.append(dep)
         except InvalidRequirement:
             continue
-    return needs
+    return deps
 
 
-def _spec(run: Run, settings: Settings, *, built_in: bool) -> Spec | None:
-    """The very env of the record if it is still built, or else one made from its pins."""
+def _spec(run: Run, settings: Settings, source: SuiteSource) -> Spec | None:
+    """The record's own env if it is still built, or else a new env with the record's pins."""
     assert run.toolchain
     toolchain = TOOLCHAINS[run.toolchain.name]
-    factors = tuple(filter(toolchain.accepts, [run.toolchain.libraries or ""]))
+    factors = toolchain.factors_of(run.toolchain)
     spec = Spec(f"{toolchain.name}-{run.toolchain.version}", toolchain, more_factors=factors)
     for folder in sorted(settings.envs.absolute().glob("*")):
         manifest = read_manifest(Env(folder).prefix) if folder.is_dir() else None
         same = manifest and (manifest.toolchain, manifest.origins) == (run.toolchain, run.origins)
-        if same and folder.name.endswith("+suites") == built_in:
+        if same and folder.name.endswith("+suites") == (source is SuiteSource.BUILT_IN):
             return replace(spec, built=folder)
     direct = {name for name, origin in (run.origins or {}).items() if origin.direct}
     version = Version(run.toolchain.version)
     if toolchain.distribution in direct or version.local:
         return None
-    needs = [Dependency(None, folder=Path.cwd())] if had_this_project(run) else []
+    deps = [Dependency(None, folder=Path.cwd())] if had_this_project(run) else []
     if toolchain.headers_only:
-        return replace(spec, name=EnvName(toolchain, version, factors), pins=Pins(tuple(needs)))
-    needs += (need for need in _needs(run) if need.name not in direct)
-    return replace(spec, pins=Pins(tuple(needs)))
+        return replace(spec, name=EnvName(toolchain, version, factors), pins=Pins(tuple(deps)))
+    deps += (dep for dep in _dependencies(run) if dep.name not in direct)
+    return replace(spec, pins=Pins(tuple(deps)))

@@ -1,4 +1,4 @@
-"""One requirement, as pip takes it: a name, a URL, an archive or a project's folder."""
+"""Parses a requirement as pip does: a name, a URL, an archive or a project's folder."""
 
 import re
 from collections.abc import Iterable
@@ -14,38 +14,36 @@ from kernelgate.envs.pins import urls
 from kernelgate.envs.pins.files import File
 from kernelgate.envs.pins.model import Dependency, Markers
 
-ARCHIVES = (".whl", ".tar.gz", ".zip")
-
 
 def parse_dependency(text: str, markers: Markers, within: File | None = None) -> Dependency | None:
-    """None where its marker does not hold. Raises ValueError."""
+    """Parse a requirement, or return None if its marker is false. Raises ValueError."""
     text = text.strip()
-    place, *marker = re.split(r"\s+;|;\s+" if urls.is_url(text) else ";", text, maxsplit=1)
-    path, extras = split_extras(place.strip())
+    location, *marker = re.split(r"\s+;|;\s+" if urls.is_url(text) else ";", text, maxsplit=1)
+    path, extras = split_extras(location.strip())
     if urls.is_url(path) or _is_path(path):
         if marker and not Marker(marker[0]).evaluate(dict(markers)):
             return None
-        return replace(at_place(path, within), extras=extras)
+        return replace(at_location(path, within), extras=extras)
     try:
         requirement = Requirement(text)
     except InvalidRequirement:
         raise ValueError(f"{urls.shortened(text)[:80]!r} is not a requirement") from None
     if requirement.marker and not requirement.marker.evaluate(dict(markers)):
         return None
-    need = at_place(requirement.url, within) if requirement.url else Dependency(None)
+    dep = at_location(requirement.url, within) if requirement.url else Dependency(None)
     return replace(
-        need,
-        name=None if need.folder else canonicalize_name(requirement.name),
+        dep,
+        name=None if dep.folder else canonicalize_name(requirement.name),
         specifier=str(requirement.specifier),
         extras=canonical(requirement.extras),
     )
 
 
-def at_place(place: str, within: File | None) -> Dependency:
-    """A URL, or a path from the current folder as pip reads it, or else from the file's own."""
-    if urls.is_url(place) and not place.startswith("file:"):
-        return Dependency(urls.named_by(place), url=place)
-    path = unquote(urlsplit(place).path) if place.startswith("file:") else place
+def at_location(location: str, within: File | None) -> Dependency:
+    """The dependency at a URL or a path. A path is tried from here, then from `within`'s folder."""
+    if urls.is_url(location) and not location.startswith("file:"):
+        return Dependency(urls.named_by(location), url=location)
+    path = unquote(urlsplit(location).path) if location.startswith("file:") else location
     here = replace(within or File(Path()), path=Path(path))
     if within and not here.path.exists() and not here.on_disk():
         here = within.beside(path)
@@ -79,4 +77,4 @@ def canonical(names: Iterable[str]) -> tuple[str, ...]:
 
 def _is_path(text: str) -> bool:
     is_named = re.match(r"[\w.-]+\s*(\[.*?\])?\s*@", text) and not text.startswith(".")
-    return not is_named and (text.startswith(".") or "/" in text or text.endswith(ARCHIVES))
+    return not is_named and (text.startswith(".") or "/" in text or text.endswith(urls.ARCHIVES))

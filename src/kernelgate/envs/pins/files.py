@@ -1,4 +1,4 @@
-"""A pins file and its neighbours, in the working tree or at a git revision."""
+"""Reads a file from the working tree or from a git revision."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ MAX_BYTES = 32 * 2**20
 class File:
     path: Path
     revision: str | None = None
-    #: Where a wheel is put that is taken from a revision.
+    #: The folder for copies of the wheels that are taken from a revision.
     cache: Path | None = None
 
     def __str__(self) -> str:
@@ -32,7 +32,7 @@ class File:
         data = self._bytes()
         if len(data) > MAX_BYTES:
             raise InputError(f"{self} is over the limit of {MAX_BYTES >> 20} MiB for pins")
-        # By its BOM: PowerShell's `pip freeze >` writes UTF-16.
+        # The BOM gives the encoding, since PowerShell's `pip freeze >` writes UTF-16.
         return data.decode(json.detect_encoding(data), errors="replace")
 
     def toml(self) -> dict[str, Any]:
@@ -42,7 +42,7 @@ class File:
             raise InputError(f"{self} is not TOML: {error}") from None
 
     def on_disk(self) -> Path | None:
-        """Where pip can find it. What the revision does not hold is taken from the working tree."""
+        """A path for pip. A file that the revision lacks is taken from the working tree."""
         if self.revision and self.cache and not (shown := self._show()).returncode:
             digest = hashlib.sha256(shown.stdout).hexdigest()[:16]
             copy = self.cache / "wheels" / digest / self.path.name
@@ -54,8 +54,8 @@ class File:
     def _bytes(self) -> bytes:
         if self.revision:
             if (shown := self._show()).returncode:
-                said = shown.stderr.decode(errors="replace").partition("\n")[0]
-                raise InputError(f"cannot read {self}: {said.removeprefix('fatal: ')}")
+                reason = shown.stderr.decode(errors="replace").partition("\n")[0]
+                raise InputError(f"cannot read {self}: {reason.removeprefix('fatal: ')}")
             return shown.stdout
         try:
             with self.path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""uv.lock and pylock.toml."""
+"""Reads uv.lock and pylock.toml."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,20 +11,21 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from kernelgate.envs.pins import groups, urls
-from kernelgate.envs.pins.dependencies import at_path, at_place, canonical, from_git
+from kernelgate.envs.pins.dependencies import at_location, at_path, canonical, from_git
 from kernelgate.envs.pins.files import File
 from kernelgate.envs.pins.model import Dependency, Markers, Pins, merged
+from kernelgate.toolchains import TOOLCHAINS
 
 Table = Mapping[str, Any]
 
-#: Stands for the index that this machine's pip is set up to use.
+#: A lock's default index, in whose place this machine's pip uses its own.
 _PYPI = "https://pypi.org/simple"
 
 
 def read_uv_lock(file: File, markers: Markers, asked: Sequence[str]) -> Pins:
-    """The project's own dependencies are required, and the rest of the lock limits them.
+    """Read the project's direct dependencies as requirements, and the rest as constraints.
 
-    So a torch that the machine has does not drag in the CUDA libraries that are locked for it.
+    That way, sharing the machine's torch does not install the CUDA libraries locked for torch.
     """
     data = file.toml()
     _check_version(data.get("version", 1))
@@ -49,7 +50,7 @@ def read_uv_lock(file: File, markers: Markers, asked: Sequence[str]) -> Pins:
     pins = groups.choose(file, reached(edges) + groups.own_project(file), lists, asked)
     names = [package["name"] for package in others]
     spare = (p for p in others if names.count(p["name"]) == 1 and "registry" in p.get("source", {}))
-    limits = tuple(replace(_uv_need(package, file), constraint=True) for package in spare)
+    limits = tuple(replace(_uv_dependency(package, file), constraint=True) for package in spare)
     registries = (package.get("source", {}).get("registry") for package in others)
     return pins + Pins(limits, _index_options(registries, file))
 
@@ -72,8 +73,8 @@ def _walk(
         onward += [e for x in extras for e in package.get("optional-dependencies", {}).get(x, [])]
         waiting += [(each, _folder(package) is not None) for each in onward]
         if _folder(package) != "." and "virtual" not in package.get("source", {}):
-            need = _uv_need(package, file)
-            yield replace(need, extras=extras if wanted else (), constraint=not wanted)
+            dep = _uv_dependency(package, file)
+            yield replace(dep, extras=extras if wanted else (), constraint=not wanted)
 
 
 def _folder(package: Table) -> str | None:
@@ -81,7 +82,7 @@ def _folder(package: Table) -> str | None:
     return next((source[k] for k in ("virtual", "editable", "directory") if k in source), None)
 
 
-def _uv_need(package: Table, file: File) -> Dependency:
+def _uv_dependency(package: Table, file: File) -> Dependency:
     source = package.get("source", {})
     if path := _folder(package) or source.get("path"):
         return _locked(package, at_path(file.beside(path)))
@@ -104,7 +105,7 @@ def read_pylock(file: File, markers: Markers, asked: Sequence[str]) -> Pins:
         packages = (
             p for p in data.get("packages", []) if _holds(p.get("marker"), {**markers, **sets})
         )
-        return [need for package in packages for need in _pylock_needs(package, file)]
+        return [dep for package in packages for dep in _pylock_dependencies(package, file)]
 
     base = chosen()
     lists = {name: [n for n in chosen(name) if n not in base] for name in (*extras, *named)}
@@ -112,29 +113,35 @@ def read_pylock(file: File, markers: Markers, asked: Sequence[str]) -> Pins:
     wheels = (wheel for package in data.get("packages", []) for wheel in package.get("wheels", []))
     indexes += [str(PurePosixPath(wheel["path"]).parent) for wheel in wheels if "path" in wheel]
     pins = groups.choose(file, base + groups.own_project(file), lists, asked)
-    return Pins(merged(pins.needs), _index_options(indexes, file), pins.unused)
+    return Pins(merged(pins.deps), _index_options(indexes, file), pins.unused)
 
 
-def _pylock_needs(package: Table, file: File) -> Iterator[Dependency]:
+def _pylock_dependencies(package: Table, file: File) -> Iterator[Dependency]:
     if vcs := package.get("vcs"):
         repository = vcs.get("url") or file.beside(vcs["path"]).path.resolve().as_uri()
         yield _locked(package, from_git(repository, vcs["commit-id"], vcs.get("subdirectory")))
-    elif place := package.get("archive") or package.get("directory"):
-        if "url" in place:
-            yield _locked(package, at_place(place["url"], file))
-        elif place["path"] != ".":
-            yield _locked(package, at_path(file.beside(place["path"])))
+    elif location := package.get("archive") or package.get("directory"):
+        if "url" in location:
+            yield _locked(package, at_location(location["url"], file))
+        elif location["path"] != ".":
+            yield _locked(package, at_path(file.beside(location["path"])))
     else:
-        # The format does not say what depends on what, and these come only with a CUDA torch.
-        name = canonicalize_name(package["name"])
-        of_torch = name == "triton" or (name.startswith("nvidia-") and "cutlass" not in name)
-        yield replace(_locked(package, None), constraint=of_torch)
+        # The format does not say what depends on what, so torch's packages are known by name.
+        dep = _locked(package, None)
+        yield replace(dep, constraint=_comes_with_torch(str(dep.name)))
 
 
-def _locked(package: Table, place: Dependency | None) -> Dependency:
-    """The package at its version or its place, with the digests of its files."""
-    if place and place.folder:
-        return place
+def _comes_with_torch(name: str) -> bool:
+    owner = next((each for each in TOOLCHAINS.values() if each.owns_package(name)), None)
+    if owner:
+        return owner.comes_with_torch and name == owner.distribution
+    return name.startswith("nvidia-")
+
+
+def _locked(package: Table, location: Dependency | None) -> Dependency:
+    """The package at its version or its location, with the digests of its files."""
+    if location and location.folder:
+        return location
     digests = {}
     for entry in (*package.get("wheels", []), package.get("sdist", {}), package.get("archive", {})):
         digest = entry.get("hashes", {}).get("sha256") or entry.get("hash", "").partition(":")[2]
@@ -143,8 +150,8 @@ def _locked(package: Table, place: Dependency | None) -> Dependency:
             digests[urls.leaf(name) if urls.is_url(name) else PurePosixPath(name).name] = digest
     return Dependency(
         canonicalize_name(package["name"], validate=True),
-        "" if place else f"=={Version(package['version'])}",
-        url=place.url if place else None,
+        "" if location else f"=={Version(package['version'])}",
+        url=location.url if location else None,
         hashes=tuple(digests.values()),
         files=tuple(digests),
     )

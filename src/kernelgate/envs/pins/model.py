@@ -1,4 +1,4 @@
-"""What a pins file asks for, whatever its format."""
+"""The contents of a pins file, in one form for all formats."""
 
 import contextlib
 import re
@@ -17,24 +17,24 @@ Markers = Mapping[str, str]
 
 @dataclass(frozen=True)
 class Dependency:
-    """One requirement whose marker holds."""
+    """A requirement or a constraint whose marker is true on this machine."""
 
-    #: Canonical. None for a folder, and for a URL that does not say.
+    #: The canonical name. None for a folder, and for a URL that does not name its package.
     name: str | None
     specifier: str = ""
     extras: tuple[str, ...] = ()
     url: str | None = None
     #: A project to install from its sources.
     folder: Path | None = None
-    #: It limits the version of a package, and does not ask for it.
+    #: A constraint limits the package's version, and does not install the package.
     constraint: bool = False
     #: The SHA-256 digests that its file may have.
     hashes: tuple[str, ...] = ()
-    #: In a lock file, the names of the files that those are of.
+    #: In a lock file, the names of the files that `hashes` belong to.
     files: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        """As pip takes it."""
+        """The dependency in pip's syntax."""
         extras = f"[{','.join(self.extras)}]" if self.extras else ""
         if not self.name:
             return f"{self.url or self.folder}{extras}"
@@ -42,7 +42,7 @@ class Dependency:
 
     @property
     def version(self) -> Version | None:
-        """The one version that it admits, if it or its wheel's name states one."""
+        """The exact version, if the specifier or the wheel's name states one."""
         named = [s.version for s in SpecifierSet(self.specifier) if s.operator in ("==", "===")]
         if self.url:
             named = re.findall(r"^[^-]+-([^-]+)-.*\.whl$", urls.leaf(self.url))
@@ -57,28 +57,28 @@ class Dependency:
 
 @dataclass(frozen=True)
 class Pins:
-    needs: tuple[Dependency, ...] = ()
-    #: For pip, such as `--extra-index-url=URL`.
+    deps: tuple[Dependency, ...] = ()
+    #: Options for pip, such as `--extra-index-url=URL`.
     options: tuple[str, ...] = ()
-    #: What the file lists in extras and groups that were not chosen.
+    #: The dependencies of the extras and groups that were not chosen.
     unused: tuple[Dependency, ...] = ()
 
     def __add__(self, other: "Pins") -> "Pins":
         options = tuple(dict.fromkeys(self.options + other.options))
-        return Pins(merged(self.needs + other.needs), options, self.unused + other.unused)
+        return Pins(merged(self.deps + other.deps), options, self.unused + other.unused)
 
     def find(self, name: str) -> Dependency | None:
-        return next((need for need in self.needs if need.name == name), None)
+        return next((dep for dep in self.deps if dep.name == name), None)
 
 
-def merged(needs: Iterable[Dependency]) -> tuple[Dependency, ...]:
-    """One need for each package. Two URLs for one stay apart, for pip to report the conflict."""
+def merged(deps: Iterable[Dependency]) -> tuple[Dependency, ...]:
+    """Merge the entries of each package. Two URLs stay apart, so that pip reports the conflict."""
     by_key: dict[object, Dependency] = {}
-    for need in needs:
-        key: object = need.name or need.folder or need.url
-        if key in by_key and len({by_key[key].url, need.url} - {None}) > 1:
-            key = need.url
-        by_key[key] = _both(by_key[key], need) if key in by_key else need
+    for dep in deps:
+        key: object = dep.name or dep.folder or dep.url
+        if key in by_key and len({by_key[key].url, dep.url} - {None}) > 1:
+            key = dep.url
+        by_key[key] = _both(by_key[key], dep) if key in by_key else dep
     return tuple(by_key.values())
 
 

@@ -1,4 +1,4 @@
-"""The dependencies in a pyproject.toml, with uv's sources and constraints."""
+"""Reads the dependencies in a pyproject.toml, with uv's sources and constraints."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -30,10 +30,10 @@ def read_pyproject(file: File, markers: Markers, asked: Sequence[str]) -> Pins:
             if isinstance(entry, dict):
                 name = canonicalize_name(entry["include-group"])
                 included = {f"group {name}": named[name]}
-            elif (need := parse_dependency(entry, markers, file)) and need.name == own:
-                included = {f"extra {name}": extras[name] for name in need.extras}
-            elif need:
-                yield need
+            elif (dep := parse_dependency(entry, markers, file)) and dep.name == own:
+                included = {f"extra {name}": extras[name] for name in dep.extras}
+            elif dep:
+                yield dep
             for key in included.keys() - set(inside):
                 yield from expand(included[key], (*inside, key))
 
@@ -48,7 +48,7 @@ def read_pyproject(file: File, markers: Markers, asked: Sequence[str]) -> Pins:
 
 
 def project_name(folder: Path) -> str | None:
-    """Where its pyproject.toml states one."""
+    """The name in the folder's pyproject.toml, if there is one."""
     try:
         return canonicalize_name(File(folder / "pyproject.toml").toml()["project"]["name"])
     except (InputError, KeyError, TypeError, AttributeError):
@@ -60,27 +60,27 @@ def _by_name(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_sources(pins: Pins, uv: Mapping[str, Any], file: File, markers: Markers) -> Pins:
-    """`[tool.uv.sources]` says where a package comes from, and a bump may change only that."""
+    """Apply `[tool.uv.sources]`, since a bump may change only where a package comes from."""
     sources, indexes = _by_name(uv.get("sources", {})), uv.get("index", [])
     used = [index["url"] for index in indexes if not index.get("explicit")]
-    needs = []
-    for need in pins.needs:
-        listed = sources.get(need.name or "", [])
+    deps = []
+    for dep in pins.deps:
+        listed = sources.get(dep.name or "", [])
         choices = listed if isinstance(listed, list) else [listed]
         choices = [s for s in choices if "marker" not in s or Marker(s["marker"]).evaluate(markers)]
         if len(choices) > 1 or any(source.get("workspace") for source in choices):
-            raise ValueError(f"only uv can tell where {need.name} comes from; use uv.lock")
+            raise ValueError(f"only uv can tell where {dep.name} comes from; use uv.lock")
         source = choices[0] if choices else {}
         if "git" in source:
             revision = source.get("rev") or source.get("tag") or source.get("branch")
             url = from_git(source["git"], revision, source.get("subdirectory")).url
-            need = replace(need, url=url)
+            dep = replace(dep, url=url)
         elif "path" in source:
             found = at_path(file.beside(source["path"]))
-            need = replace(found, name=None if found.folder else need.name, extras=need.extras)
+            dep = replace(found, name=None if found.folder else dep.name, extras=dep.extras)
         elif "url" in source:
-            need = replace(need, url=source["url"])
+            dep = replace(dep, url=source["url"])
         used += [i["url"] for i in indexes if "index" in source and i["name"] == source["index"]]
-        needs.append(need)
+        deps.append(dep)
     options = tuple(f"--extra-index-url={url}" for url in dict.fromkeys(used))
-    return Pins(tuple(needs), options, pins.unused)
+    return Pins(tuple(deps), options, pins.unused)

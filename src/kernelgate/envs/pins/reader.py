@@ -14,7 +14,7 @@ from kernelgate.errors import InputError
 
 
 def find_pins(text: str, cache: Path | None = None) -> tuple[File, tuple[str, ...]]:
-    """`[REVISION:]PATH[EXTRA,...]` as a file, and the extras or groups to take from it."""
+    """Split `[REVISION:]PATH[EXTRA,...]` into a file and the extras or groups to take from it."""
     path, asked = (text, ()) if Path(text).exists() else split_extras(text)
     revision, colon, inside = path.partition(":")
     if revision and colon and not Path(path).exists():
@@ -22,9 +22,8 @@ def find_pins(text: str, cache: Path | None = None) -> tuple[File, tuple[str, ..
     return File(Path(path)), asked
 
 
-def read_pins(file: File, markers: Markers | None = None, asked: Sequence[str] = ()) -> Pins:
-    """Raises InputError. A lock or a pyproject.toml is known by its keys, whatever its name."""
-    markers = markers or {}
+def read_pins(file: File, markers: Markers, asked: Sequence[str]) -> Pins:
+    """Read a pins file, whose content decides its format. Raises InputError."""
     has_tables = re.search(r"^\s*\[", file.text(), re.MULTILINE)
     if not (has_tables or file.path.suffix == ".toml"):
         if asked:

@@ -1,4 +1,4 @@
-"""pip's requirements and constraints files."""
+"""Reads pip's requirements and constraints files."""
 
 import argparse
 import os
@@ -41,15 +41,15 @@ def read_requirements(
     if file in inside:
         raise InputError(f"{file} includes itself")
     parser, pins = _Options(), Pins()
-    needs: list[Dependency] = []
+    deps: list[Dependency] = []
     for number, line in _lines(file.text()):
         requirement, *rest = re.split(r"(?:^|\s)(?=-)", line, maxsplit=1)
         try:
             given = vars(parser.parse_args(shlex.split("".join(rest))))
             requirement = requirement or " ".join(given["--editable"])
-            if requirement and (need := parse_dependency(requirement, markers, file)):
+            if requirement and (dep := parse_dependency(requirement, markers, file)):
                 hashes = (h.removeprefix("sha256:") for h in given["--hash"] if "sha256:" in h)
-                needs.append(replace(need, constraint=constraints, hashes=tuple(hashes)))
+                deps.append(replace(dep, constraint=constraints, hashes=tuple(hashes)))
             for option, limits in (("--requirement", constraints), ("--constraint", True)):
                 for path in given[option]:
                     if urls.is_url(path):
@@ -61,11 +61,11 @@ def read_requirements(
             raise InputError(f"{file}, line {number}: {str(error).splitlines()[0]}") from None
         if options := tuple(_for_pip(given, file)):
             pins += Pins(options=options)
-    return pins + Pins(merged(needs))
+    return pins + Pins(merged(deps))
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    """Without comments, continued lines joined, and `${NAME}` taken from the environment."""
+    """Yield numbered lines, with comments cut, continuations joined and `${NAME}` expanded."""
     held = ""
     for number, physical in enumerate([*text.splitlines(), ""], 1):
         line = re.sub(r"(^|\s)#.*", "", physical).rstrip()

@@ -1,9 +1,11 @@
-"""URLs in pins: what they name, and the part of them that may be shown."""
+"""Parses the URLs in pins, and shortens them so that no host or token is shown."""
 
 import re
 from urllib.parse import unquote
 
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+
+ARCHIVES = (".whl", ".tar.gz", ".zip")
 
 _URL = re.compile(r"[a-z][a-z0-9+]*://\S+", re.IGNORECASE)
 
@@ -30,7 +32,7 @@ def named_by(url: str) -> str | None:
 
 
 def is_fixed(url: str) -> bool:
-    """Whether it names its content, by a commit or a digest."""
+    """Whether a commit or a digest in the URL keeps its content from changing."""
     return bool(re.search(r"^git\+.*@[0-9a-f]{40}(#|$)|[#&]sha256=", url))
 
 

@@ -17,7 +17,7 @@ from kernelgate.toolchains.nvcc import cache, marker
 _PACKAGE = "cutlass_library"
 _INCLUDE = Path("source", "include")
 _VERSION_FILE = Path("cutlass", "version.h")
-#: They come before the headers that every CUTLASS kernel includes, and add the env's marker.
+#: Wrappers of the headers that every CUTLASS kernel includes. They add the env's marker.
 _MARKING_HEADERS = Path(__file__).with_name("include")
 
 
@@ -28,6 +28,7 @@ class Cutlass(Toolchain):
     suites = ("cutlass_epilogues",)
     owns = ("nvidia-cutlass*",)
     headers_only = True
+    header_folders = ("include", "cutlass")
     incidental = True
     needs_nvcc = True
     generated = ("*.ptx",)
@@ -36,13 +37,13 @@ class Cutlass(Toolchain):
     def accepts(self, factor: str) -> bool:
         return bool(re.fullmatch(r"cuda\d+\.\d+", factor))
 
-    def provide_tools(
-        self, factors: Sequence[str], shared: Path, say: Callable[[str], None]
+    def ensure_tools(
+        self, factors: Sequence[str], shared: Path, log: Callable[[str], None]
     ) -> Tools:
         from kernelgate.toolchains.nvcc.supply import supply
 
         builds = cache.cache_folder(shared)
-        found = supply(factors[0].removeprefix("cuda") if factors else None, shared, builds, say)
+        found = supply(factors[0].removeprefix("cuda") if factors else None, shared, builds, log)
         return Tools(f"cuda{found.release}", found.environment() | {cache.VARIABLE: str(builds)})
 
     def install_steps(self, version: Version, factors: Sequence[str]) -> list[list[str]]:
@@ -50,7 +51,7 @@ class Cutlass(Toolchain):
 
     def version_of(self, source: Path) -> Version:
         include = _include_folder(source)
-        return Version(f"{_release(include)}+{_mark(include)}")
+        return Version(f"{_release(include)}+{_local_version(include)}")
 
     def link_source(self, source: Path, site: Path) -> None:
         link = site / _PACKAGE / _INCLUDE
@@ -67,7 +68,7 @@ class Cutlass(Toolchain):
         return Identity(self.name, str(version), f"cuda{toolkit.current().release}")
 
     def site_environment(self, site: Path, pinned: Identity) -> dict[str, str]:
-        """For a user's own builds: these headers come before any copy that they name."""
+        """Make a user's own builds find the pinned headers before any copy of theirs."""
         include = site / _PACKAGE / _INCLUDE
         cuda = str(pinned.libraries).removeprefix("cuda")
         defines = bridge(Version(pinned.version), Version(cuda))
@@ -89,7 +90,7 @@ class Cutlass(Toolchain):
         return self.cache_environment(folder) | builds
 
     def generated_code(self, folder: Path) -> Iterator[tuple[str, str]]:
-        """A user's own nvcc keeps its PTX, and our libraries carry theirs."""
+        """The PTX that a user's own nvcc kept, and the PTX inside the libraries that we built."""
         from kernelgate.toolchains.nvcc.library import Library
 
         yield from super().generated_code(folder)
@@ -145,6 +146,6 @@ def _release(include: Path) -> Version:
     return Version(".".join(parts))
 
 
-def _mark(include: Path) -> str:
-    """Tells a checkout from the release whose number it carries, and from its own edits."""
+def _local_version(include: Path) -> str:
+    """A digest that tells a checkout from the release of the same number, and changes on edits."""
     return f"h{cache.tree_digest(include)[:8]}"

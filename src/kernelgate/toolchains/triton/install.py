@@ -17,6 +17,9 @@ class Triton(Toolchain):
     # Nightly and ROCm builds of torch bring the same module under other names.
     owns = ("triton", "pytorch-triton", "pytorch-triton-rocm", "triton-rocm")
     incidental = True
+    comes_with_torch = True
+    downloads = (".triton/llvm", ".triton/nvidia")
+    home_variables = ("TRITON_HOME",)
     generated = ("*.ttgir", "*.ptx")
 
     @property
@@ -27,7 +30,7 @@ class Triton(Toolchain):
         return [[f"{self.distribution}=={version}"]]
 
     def pinned(self, version: Version, factors: Sequence[str]) -> Identity:
-        return Identity(self.name, version.base_version)  # All that the module says of itself.
+        return Identity(self.name, version.base_version)  # The module reports only this part.
 
     def imported(self) -> Identity:
         import triton
