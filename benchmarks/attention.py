@@ -29,7 +29,7 @@ TOLERANCE = 2 * torch.finfo(torch.float16).eps
 
 
 def fill_cache(variant: Variant, target: Target) -> str | None:
-    """Compile into TileLang's disk cache. Gives the error, if there is one."""
+    """Compile into TileLang's disk cache. Return the error, if there is one."""
     try:
         compile_attention(variant, target)
     except Exception as error:

@@ -31,7 +31,7 @@ GPU = "Synthetic GPU"
 
 
 def made_up_cases(version: int, count: int) -> Iterator[Case]:
-    """Every kernel's machine code differs from one version to the next."""
+    """The cases of one version. Every kernel's machine code differs from the last version's."""
     draw = random.Random(version)
     for number in range(count):
         kernel, size = divmod(number, CASES_A_KERNEL)
@@ -63,7 +63,7 @@ def made_up_cases(version: int, count: int) -> Iterator[Case]:
 
 
 def write_records(folder: Path, envs: int, count: int) -> None:
-    """All of one toolchain and GPU, so that every pair has every case in common."""
+    """Write records of one toolchain and GPU, so that every pair has every case in common."""
     for version in range(envs):
         packages = {f"package-{n}": f"1.{version * n // 100}" for n in range(200)}
         toolchain, env = Identity("synthetic", f"1.{version}"), f"synthetic-1.{version}"
@@ -87,7 +87,7 @@ def time_writing(folder: Path) -> None:
 
 
 def time_opening(index: Path) -> None:
-    """From the request to the first frame of the finished view; the median of five."""
+    """Print the median of five times from the request to the first frame of each finished view."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for view in ("matrix", "cases", "compare", "speed"):

@@ -33,7 +33,7 @@ def fill_cache(form: Forward, target: Target) -> None:
 
 
 def operations(given: SparseAttention) -> int:
-    """A multiply and an add for each channel of both products. Padding and softmax count none."""
+    """Count a multiply and an add a channel of both products, and none for padding or softmax."""
     return 2 * int(given.valid().sum()) * HEADS * (VALUE + TAIL + VALUE)
 
 
@@ -45,7 +45,7 @@ def check(given: SparseAttention, out: torch.Tensor, lse: torch.Tensor) -> None:
 
 
 def measure(form: Forward, target: Target, given: SparseAttention) -> float:
-    """TFLOP/s. The outputs start as NaN, and are checked after the last launch."""
+    """Return TFLOP/s. The outputs start as NaN, and are checked after the last launch."""
     out = torch.full_like(given.q[..., :VALUE], torch.nan)
     lse = torch.full_like(given.q[..., 0], torch.nan, dtype=torch.float32)
     tensors = (given.q, given.kv, given.indices, out, lse)

@@ -10,7 +10,7 @@ _lock = functools.cache(GpuLock)
 
 
 def milliseconds(launch: Callable[[], object]) -> float:
-    """The median."""
+    """The median time of a launch, after one to warm up."""
     launch()
     with _lock().alone():
         return measure(launch).median / 1000

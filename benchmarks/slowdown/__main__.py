@@ -1,4 +1,4 @@
-"""Does `kernelgate gate` call a planted 10% slowdown, and none between an env and itself?
+"""Checks that the gate reports a planted 10% slowdown, and none between an env and itself.
 
 Run it as `python benchmarks/slowdown` on a GPU. It exits with 1 unless both hold.
 """
@@ -20,7 +20,7 @@ HERE = Path(__file__).resolve().parent
 
 
 def planted_wheel(folder: Path) -> Path:
-    """An empty module, whose presence in an env switches the fault of test_kernels.py on."""
+    """An empty module, whose presence in an env switches the slowdown in test_kernels.py on."""
     info = "planted_slowdown-1.dist-info"
     files = {
         "planted_slowdown.py": "",
@@ -52,7 +52,7 @@ def speeds(verdict: Any) -> list[Any]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("env", nargs="?", default="triton-3.6.0", help="an env of Triton")
-    parser.add_argument("--comparisons", type=int, default=10, help="of the env with itself")
+    parser.add_argument("--comparisons", type=int, default=10, help="gates of the env with itself")
     parser.add_argument("--jobs", type=int, default=4, help="gates that share the GPU at a time")
     parser.add_argument("--results", type=Path, default=Path("reports/local/slowdown"))
     options = parser.parse_args()
@@ -60,7 +60,7 @@ def main() -> int:
         sys.exit("this benchmark needs a GPU")
     print(f"{device.model}, {options.env}, {options.jobs} gates at a time", flush=True)
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(options.jobs) as pool:
-        caches: SimpleQueue[Path] = SimpleQueue()  # Two runs of one env would take turns.
+        caches: SimpleQueue[Path] = SimpleQueue()  # Two runs of one env would wait for each other.
         for job in range(options.jobs):
             caches.put(Path(scratch, str(job)))
 
@@ -74,11 +74,13 @@ def main() -> int:
         planting = pool.submit(run, "planted", f"--with-candidate={planted_wheel(Path(scratch))}")
         same = list(pool.map(run, (f"same-{n + 1}" for n in range(options.comparisons))))
         planted = planting.result()
-    called = [each["reading"] == "slower" for each in speeds(planted)]
-    clear = sum(each["verdict"] == "UPGRADE" and len(speeds(each)) == len(called) for each in same)
-    print(f"planted slowdowns that were called: {sum(called)} of {len(called)}")
-    print(f"comparisons with itself that called none: {clear} of {len(same)}")
-    return 0 if called and all(called) and clear == len(same) else 1
+    reported = [each["reading"] == "slower" for each in speeds(planted)]
+    clear = sum(
+        each["verdict"] == "UPGRADE" and len(speeds(each)) == len(reported) for each in same
+    )
+    print(f"planted slowdowns that were reported: {sum(reported)} of {len(reported)}")
+    print(f"comparisons with itself that reported none: {clear} of {len(same)}")
+    return 0 if reported and all(reported) and clear == len(same) else 1
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ PLANTED = find_spec("planted_slowdown") is not None
 
 
 def launch(kernel: Callable[..., None], grid: tuple[int, ...], *arguments: object) -> None:
-    """The fault computes one block in 11 again. With the gap between launches, that costs 10%."""
+    """If PLANTED, compute one block in 11 again. With the gap between launches, that costs 10%."""
     kernel(grid, *arguments)
     if PLANTED:
         kernel((grid[0] // 11, *grid[1:]), *arguments)

@@ -134,7 +134,7 @@ def test_a_mutant_must_give_its_outcome_beside_a_passing_twin(project, selection
     project.write(test_a=MUTANTS)
     done = project.pytest("-k", selection)
     assert done.returncode == code
-    assert f"mutants (planted faults): {summary}\n" in done.stdout
+    assert f"mutants (planted bugs): {summary}\n" in done.stdout
     assert len(project.record.cases) == ("none" in selection)
 
 

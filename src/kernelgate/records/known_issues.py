@@ -1,4 +1,4 @@
-"""The toolchains' own faults, as listed in matrix/known-issues.toml."""
+"""Reads the list of the toolchains' own bugs, and matches failures against it."""
 
 import re
 import tomllib
@@ -16,7 +16,7 @@ from kernelgate.records.outcomes import EVIDENCE, FAILURES, SEVERE, Outcome
 
 BUILT_IN = PACKAGE / "matrix" / "known-issues.toml"
 
-#: The weakest outcome that gets past a failure, where that is less than a pass.
+#: For the failures that need less than a pass, the weakest outcome that shows them to be gone.
 _ENOUGH = {
     Outcome.IMPORT_ERROR: Outcome.LOWERED,
     Outcome.COMPILE_ERROR: Outcome.COMPILED,
@@ -37,9 +37,9 @@ class KnownIssue:
     cause: str
     workaround: str
     link: str
-    #: Exact, because faults come and go between releases.
+    #: The exact versions, because bugs come and go between releases.
     versions: tuple[str, ...] = ()
-    #: For a fault that is still open: this version and every later one.
+    #: For a bug that is still open: this version and every later one.
     open_since: str | None = None
     libraries: str | None = None
     provoked: bool = False
@@ -78,7 +78,7 @@ class KnownIssue:
         return any(matches(pattern, case_id) for pattern in self.cases)
 
     def explains(self, case: Case, toolchain: Identity | None) -> bool:
-        """Everything must match, so that the issue hides nothing new."""
+        """Whether every condition matches, so that the issue hides nothing new."""
         return (
             case.outcome is self.outcome
             and not case.mutant
@@ -89,16 +89,16 @@ class KnownIssue:
 
     @property
     def is_severe(self) -> bool:
-        """It gives a wrong result, a fault, a hang or a crash with no provocation."""
+        """Whether the bug gives a wrong result, a fault, a hang or a crash unprovoked."""
         return self.outcome in SEVERE and not self.provoked
 
     def is_gone(self, record: Record) -> bool:
-        """The record has some of its cases, and all of those got past the point of failure."""
+        """Whether the record has cases of this issue, and they all got past the failure."""
         outcomes = {case.outcome for case in record.cases if self.names(case.id)}
         return bool(outcomes) and all(gets_past(self.outcome, each) for each in outcomes)
 
     def fixed_in(self, record: Record) -> bool:
-        """Listed for the record's version, yet gone."""
+        """Whether the issue is listed for the record's version, and yet is gone from it."""
         return self.affects(record.run.toolchain) and self.is_gone(record)
 
 
@@ -112,7 +112,7 @@ def gets_past(failure: Outcome, outcome: Outcome) -> bool:
 
 
 def matches(pattern: str, case_id: str) -> bool:
-    """Only `*` is special, since ids are full of brackets."""
+    """Match a whole id. Only `*` is special, since ids are full of brackets."""
     return bool(re.fullmatch(re.escape(pattern).replace(r"\*", ".*"), case_id))
 
 

@@ -18,12 +18,12 @@ def merge(records: Iterable[Record]) -> list[Record]:
 
 
 def merge_key(run: Run) -> Hashable:
-    """The same for the records that become one."""
+    """A key that is equal for the records that are merged into one."""
     return run.env, run.toolchain, run.arch, run.target, run.sanitizer
 
 
 def _whole_runs(records: Iterable[Record]) -> Iterator[Record]:
-    """Shards are joined only with those of the same run. One that ran again counts once."""
+    """Join each run's shards. Of a shard that was run again, only the newest record counts."""
     runs: list[dict[int, Record]] = []
     for record in sorted(records, key=lambda record: record.run.started):
         if not (shard := record.run.shard):
@@ -50,11 +50,11 @@ def _join(oldest_first: list[Record]) -> Record:
         gaps = [*(merged.gaps if kept else ()), *newer.gaps]
         results = kept | dict(newer.results)
         if newer.gaps:
-            # A missing shard hides no failure, and only the same setting can vouch for a pass.
-            unlike = differences(merged.run, newer.run)
-            gaps += [f"an earlier record differs in {'; '.join(unlike)}"] if unlike else []
+            # A missing shard hides no failure, and an earlier pass counts only from an equal run.
+            if differing := differences(merged.run, newer.run):
+                gaps.append(f"an earlier record differs in {'; '.join(differing)}")
             for case in merged.results.values():
-                if _is_open(results.get(case.id)) and (not unlike or case.outcome in RED):
+                if _is_missing(results.get(case.id)) and (not differing or case.outcome in RED):
                     results[case.id] = case
             for case in merged.results.values():
                 if (test := case.subtest_of) and results.get(test) is merged.results.get(test):
@@ -64,5 +64,5 @@ def _join(oldest_first: list[Record]) -> Record:
     return merged
 
 
-def _is_open(case: Case | None) -> bool:
+def _is_missing(case: Case | None) -> bool:
     return bool(case and case.shard and case.outcome is Outcome.NOT_RUN)

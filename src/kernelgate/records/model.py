@@ -1,4 +1,4 @@
-"""What a record holds."""
+"""The contents of a record: the run, then the kinds of evidence, the case, and the whole."""
 
 import functools
 import math
@@ -12,83 +12,53 @@ from typing import Any
 from kernelgate.errors import InputError
 from kernelgate.records.outcomes import FAILURES, Outcome, Phase
 
+FORMAT = 1
 
-@dataclass(frozen=True)
-class KernelFacts:
-    """Sizes are in bytes. Counts are of instructions in the machine code, not of their runs."""
+#: The id of the scope that holds every case. That scope fails if the env or the root conftest does.
+ROOT = "."
 
-    #: Without what a toolchain mangles into it. Kernels of one case may share a name.
-    name: str
-    registers: int | None = None
-    #: A thread's local memory: spills, and arrays that did not stay in registers.
-    local: int = 0
-    #: Of its loads and stores of local memory, the spills. Older assemblers do not say.
-    spills: int | None = None
-    shared: int = 0
-    #: None where the toolchain does not tell before the launch.
-    dynamic_shared: int | None = None
-    #: `cp.async`.
-    async_copies: int = 0
-    #: TMA and bulk copies, to shared memory and from it.
-    bulk_loads: int = 0
-    bulk_stores: int = 0
-    #: Tensor-core instructions of one warp, and the larger ones: `wgmma` and `tcgen05.mma`.
-    mma: int = 0
-    wide_mma: int = 0
-    atomics: int = 0
-    #: The count of global loads for each width in bytes.
-    loads: Mapping[str, int] | None = None
-    #: Of the machine code: it shows which cases of a run share a kernel.
-    digest: str | None = None
-    #: It came from `gpu.build`, so it shows in every case that needs it, in any order of cases.
-    declared: bool = False
-    #: Why its code could not be read. The other facts then mean nothing.
-    unread: str | None = None
+#: The id of the result of pytest's process itself. A record has it only if that process failed
+#: outside every case, as with a segfault at exit.
+SESSION = "(pytest session)"
 
+#: The target of a case that checks the installed packages, and so needs no hardware.
+INSTALL = "install"
 
-@dataclass(frozen=True)
-class ErrorMap:
-    """A grid over one or two axes of the output. A square sums over all the other axes."""
-
-    shape: tuple[int, ...]
-    name: str = ""
-    #: The last one runs along a row.
-    axes: tuple[int, ...] = ()
-    #: The elements that a square spans along each of `axes`: a whole number of tiles.
-    step: tuple[int, ...] = ()
-    #: A character a square: `.` none wrong, `#` all wrong, else 1 to 9 for the tenths, rounded up.
-    rows: tuple[str, ...] = ()
-
-
-class Tool(StrEnum):
-    MEMCHECK = "memcheck"
-    RACECHECK = "racecheck"
-    SYNCCHECK = "synccheck"
-    INITCHECK = "initcheck"
-
-
-@dataclass(frozen=True)
-class SanitizerError:
-    tool: str
-    #: In the tool's words, such as `Invalid __global__ read of size 4 bytes`.
-    kind: str
-    kernel: str = ""
-    #: A file and a line where the kernel has line information, or else an offset in its code.
-    place: str = ""
-    count: int = 1
-
-
-def sanitizer_tool(sanitize: bool, tool: str | None) -> Tool | None:
-    """Naming a tool is enough."""
-    return Tool(tool or Tool.MEMCHECK) if sanitize or tool else None
-
-
+#: The most kernels that are recorded for a case.
+MAX_KERNELS = 100
 MAX_SHARDS = 1000
+
+#: For each module, its public names and their signatures, or "" for a name that has none.
+Surface = Mapping[str, Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The toolchain under test."""
+
+    name: str
+    version: str
+    #: Which build of the toolchain was imported, where one version has several.
+    libraries: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.version} ({self.libraries})" if self.libraries else self.version
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The file, commit or folder that a package was installed from."""
+
+    #: `sha256:DIGEST` of its file, `git:COMMIT`, or `sources:DIGEST` of a project's folder.
+    hash: str
+    #: The package came from a URL or a path, so its version alone would not install it again.
+    direct: bool = False
 
 
 @dataclass(frozen=True)
 class Shard:
-    #: From 1.
+    """Part `index` of a run that is split into `count` parts. The first index is 1."""
+
     index: int
     count: int
 
@@ -116,73 +86,27 @@ def parse_shard(text: str) -> Shard:
     return Shard(int(numbers[1]), int(numbers[2]))
 
 
-@dataclass(frozen=True)
-class Timing:
-    #: Tells the launches of one case apart, and is the same on every version.
-    name: str
-    #: Microseconds.
-    median: float
-    #: The interquartile range, in microseconds.
-    spread: float
-    samples: int
-    #: The model. The shards of one env, or the GPUs of one machine, may differ in it.
-    gpu: str | None = None
-    #: The launch waits for the GPU, so the host's time could not be left out.
-    host: bool = False
+class Tool(StrEnum):
+    """The tools of compute-sanitizer."""
 
-    def __post_init__(self) -> None:
-        if not (0 < self.median < math.inf and 0 <= self.spread < math.inf):
-            raise ValueError(f"no launch takes {self.median} us, with a spread of {self.spread}")
+    MEMCHECK = "memcheck"
+    RACECHECK = "racecheck"
+    SYNCCHECK = "synccheck"
+    INITCHECK = "initcheck"
 
 
-FORMAT = 1
-
-#: The id of the scope that holds every case: it fails when the env or the root conftest does.
-ROOT = "."
-
-#: The id of the result of pytest's process itself. A record has it only if that process failed
-#: outside every case, as with a segfault at exit.
-SESSION = "(pytest session)"
-
-#: The target of a case that looks at what is installed, and is for no hardware.
-INSTALL = "install"
-
-#: A case's record holds no more kernels than this.
-MAX_KERNELS = 100
-
-#: For each module, its public names and their signatures. What has no signature has "".
-Surface = Mapping[str, Mapping[str, str]]
-
-
-@dataclass(frozen=True)
-class Identity:
-    """The toolchain under test."""
-
-    name: str
-    version: str
-    #: Which build of the toolchain was imported, where one version has several.
-    libraries: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.version} ({self.libraries})" if self.libraries else self.version
-
-
-@dataclass(frozen=True)
-class Origin:
-    """What a package was installed from."""
-
-    #: `sha256:DIGEST` of its file, `git:COMMIT`, or `sources:DIGEST` of a project's folder.
-    hash: str
-    #: It came from a URL or a path, so its version alone would not install it again.
-    direct: bool = False
+def sanitizer_tool(sanitize: bool, tool: str | None) -> Tool | None:
+    """The tool that the two options ask for. Naming a tool turns the sanitizer on."""
+    return Tool(tool or Tool.MEMCHECK) if sanitize or tool else None
 
 
 @dataclass(frozen=True)
 class Run:
-    """Where and on what a run was made."""
+    """A record's header: the env and the machine of the run."""
 
     env: str
     started: str = ""
+    #: kernelgate's own version and commit.
     version: str | None = None
     commit: str | None = None
     python: str | None = None
@@ -196,13 +120,13 @@ class Run:
     target: str | None = None
     seed: int = 0
     packages: Mapping[str, str] = field(default_factory=dict)
-    #: Of the packages that were installed into the env, and not lent by the machine.
+    #: For each package that was installed into the env, and not shared from the machine.
     origins: Mapping[str, Origin] | None = None
-    #: Where the env is not quite what its pins say.
+    #: The ways in which the env differs from its pins.
     notes: tuple[str, ...] = ()
     #: A digest of the sources of each built-in suite.
     suites: Mapping[str, str] | None = None
-    #: A digest of the tests' sources; None where there are too many files to tell.
+    #: A digest of the tests' sources; None if there are too many files to read.
     sources: str | None = None
     shard: Shard | None = None
     #: The tool of compute-sanitizer that the cases ran under.
@@ -213,7 +137,7 @@ class Run:
 
     @property
     def hardware(self) -> str:
-        """Where the cases ran, or that they did not."""
+        """Such as `NVIDIA H100 (sm_90a)`, or `no GPU for sm_90a`."""
         if self.has_gpu_for(self.target):
             return f"{self.gpu or 'GPU'} ({self.arch})"
         return f"no GPU for {self.target}" if self.target else "no GPU"
@@ -225,17 +149,41 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Mutant:
-    """Marks a case whose fault is planted."""
+class KernelFacts:
+    """A kernel's machine code. Sizes are in bytes; counts are of instructions, not executions."""
 
-    expects: Outcome
-    #: The id of the same case without the fault.
-    twin: str
+    #: The name without its mangling. Kernels of one case may share a name.
+    name: str
+    registers: int | None = None
+    #: A thread's local memory: spills, and arrays that did not stay in registers.
+    local: int = 0
+    #: How many loads and stores of local memory are spills. Older assemblers do not mark them.
+    spills: int | None = None
+    shared: int = 0
+    #: None if the toolchain does not give it before the launch.
+    dynamic_shared: int | None = None
+    #: `cp.async`.
+    async_copies: int = 0
+    #: TMA and bulk copies, to shared memory and from it.
+    bulk_loads: int = 0
+    bulk_stores: int = 0
+    #: Tensor-core instructions of one warp, and the larger ones: `wgmma` and `tcgen05.mma`.
+    mma: int = 0
+    wide_mma: int = 0
+    atomics: int = 0
+    #: The count of global loads for each width in bytes.
+    loads: Mapping[str, int] | None = None
+    #: A digest of the machine code, to show which cases of a run share a kernel.
+    digest: str | None = None
+    #: Built by `gpu.build`, so it shows in every case that needs it, in any order of cases.
+    declared: bool = False
+    #: Why the code could not be read. The other facts then mean nothing.
+    unread: str | None = None
 
 
 @dataclass(frozen=True)
 class Usage:
-    """What one toolchain did in one case."""
+    """The builds and launches of one toolchain in one case."""
 
     #: The digests of the kernels that it compiled, or took from its own cache.
     kernels: tuple[str, ...] = ()
@@ -259,6 +207,60 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """The time of one launch, in microseconds."""
+
+    #: Tells the launches of one case apart, and is the same on every version.
+    name: str
+    median: float
+    #: The interquartile range.
+    spread: float
+    samples: int
+    #: The GPU's model. The shards of one env, or the GPUs of one machine, may differ in it.
+    gpu: str | None = None
+    #: The launch waits for the GPU, so the host's time could not be left out.
+    host: bool = False
+
+    def __post_init__(self) -> None:
+        if not (0 < self.median < math.inf and 0 <= self.spread < math.inf):
+            raise ValueError(f"no launch takes {self.median} us, with a spread of {self.spread}")
+
+
+@dataclass(frozen=True)
+class ErrorMap:
+    """Where an output is wrong: a grid over one or two of its axes, summed over the others."""
+
+    shape: tuple[int, ...]
+    name: str = ""
+    #: The grid's axes. The last runs along a row.
+    axes: tuple[int, ...] = ()
+    #: The elements that a square spans along each of `axes`: a whole number of tiles.
+    step: tuple[int, ...] = ()
+    #: A character a square: `.` none wrong, `#` all wrong, else 1 to 9 for the tenths, rounded up.
+    rows: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SanitizerError:
+    tool: str
+    #: In the tool's words, such as `Invalid __global__ read of size 4 bytes`.
+    kind: str
+    kernel: str = ""
+    #: A file and a line where the kernel has line information, or else an offset in its code.
+    place: str = ""
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """Marks a case whose kernel has a planted bug."""
+
+    expects: Outcome
+    #: The id of the same case without the bug.
+    twin: str
+
+
+@dataclass(frozen=True)
 class Case:
     """The result of a case, or of a scope: a module or folder that could not be collected."""
 
@@ -272,7 +274,7 @@ class Case:
     exit_code: int | None = None
     bound_used: float | None = None
     mutant: Mutant | None = None
-    #: What was changed on purpose to bring the toolchain's fault out.
+    #: The deliberate change that makes the toolchain's bug show.
     provoked: str | None = None
     scope: bool = False
     #: For a failure, the command that runs this case alone.
@@ -280,14 +282,14 @@ class Case:
     surface: Surface | None = None
     #: By the toolchain's name.
     toolchains: Mapping[str, Usage] | None = None
-    #: Of each kernel that the case built or launched.
+    #: The facts of each kernel that the case built or launched.
     code: tuple[KernelFacts, ...] = ()
     timing: tuple[Timing, ...] = ()
     error_map: ErrorMap | None = None
     findings: tuple[SanitizerError, ...] = ()
-    #: The index of the shard that the case falls to.
+    #: The index of the shard that runs the case.
     shard: int | None = None
-    #: pytest counted it the other way, as an `xfail` mark makes it do.
+    #: pytest excused this failure, or failed this pass, as it does under an `xfail` mark.
     xfail: bool = False
     #: For a subtest, the id of the test that it is a part of.
     subtest_of: str | None = None
@@ -296,7 +298,7 @@ class Case:
 
     @property
     def fails_strict_xfail(self) -> bool:
-        """It passed, and pytest counts that as a failure."""
+        """Whether the case passed, and pytest counts that as a failure."""
         return self.xfail and self.outcome is Outcome.PASSED
 
     @property
@@ -306,6 +308,8 @@ class Case:
 
 @dataclass(frozen=True)
 class PlanLine:
+    """The cases that a run has collected, written before it runs them."""
+
     cases: tuple[str, ...]
     mutants: Mapping[str, Mutant] = field(default_factory=dict)
     #: The shard of each of `cases`, or 0 for a scope, which every shard reports.
@@ -320,19 +324,6 @@ class PlanLine:
         }
 
 
-def enclosing(case_id: str) -> Iterator[str]:
-    """The ids of the scopes around a case, innermost first."""
-    path, *names = case_id.partition("[")[0].split("::")
-    for depth in reversed(range(len(names))):
-        yield "::".join([path, *names[:depth]])
-    yield from _folders(path)
-
-
-@functools.lru_cache(maxsize=4096)
-def _folders(path: str) -> tuple[str, ...]:
-    return tuple(map(str, PurePosixPath(path).parents))
-
-
 @dataclass(frozen=True)
 class Record:
     """The results of one run. `results` must not change once a cached property is read."""
@@ -342,12 +333,12 @@ class Record:
     results: Mapping[str, Case]
     #: The file ends in the middle of a line.
     cut_off: bool = False
-    #: Why the shards that this was joined from are not one whole run.
+    #: For a record joined from shards, why they are not one whole run.
     gaps: tuple[str, ...] = ()
 
     @functools.cached_property
     def cases(self) -> list[Case]:
-        """Without the checks of the install that passed, which are evidence for no kernel."""
+        """The results without mutants and passed install checks, which say nothing of a kernel."""
         return [
             case
             for case in self.results.values()
@@ -379,7 +370,7 @@ class Record:
 
     @property
     def broken(self) -> Case | None:
-        """Why the env as a whole could not be installed or imported."""
+        """The result that says why the env could not be installed or imported, if there is one."""
         root = self.results.get(ROOT)
         return root if root and root.outcome in FAILURES else None
 
@@ -391,3 +382,16 @@ class Record:
             if (scope := self.results.get(scope_id)) and scope.scope:
                 return replace(scope, id=case_id, scope=False)
         return None
+
+
+def enclosing(case_id: str) -> Iterator[str]:
+    """The ids of the scopes around a case, innermost first."""
+    path, *names = case_id.partition("[")[0].split("::")
+    for depth in reversed(range(len(names))):
+        yield "::".join([path, *names[:depth]])
+    yield from _folders(path)
+
+
+@functools.lru_cache(maxsize=4096)
+def _folders(path: str) -> tuple[str, ...]:
+    return tuple(map(str, PurePosixPath(path).parents))

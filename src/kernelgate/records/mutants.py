@@ -1,4 +1,4 @@
-"""Whether a planted fault was caught."""
+"""Judges whether a mutant's planted bug was caught."""
 
 from enum import StrEnum
 

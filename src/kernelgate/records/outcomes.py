@@ -1,4 +1,4 @@
-"""What can become of a case. docs/records.md gives the meaning of each outcome."""
+"""The outcomes and phases of a case. docs/formats.md gives the meaning of each outcome."""
 
 from enum import StrEnum
 
@@ -22,7 +22,7 @@ class Outcome(StrEnum):
 
     @property
     def label(self) -> str:
-        """The name for people, which never lets a build pass for a run."""
+        """The name to show to people. It says so if the case was only built."""
         return f"{self}, not run" if self in BUILT else self.value
 
 
@@ -43,14 +43,14 @@ RED = FAILURES | NO_ANSWER | {Outcome.FLAKY}
 
 
 class Phase(StrEnum):
-    """Each has its own deadline. Whatever is neither importing nor compiling counts as launch."""
+    """A part of a case with its own deadline. Time in no other phase counts as `LAUNCH`."""
 
     IMPORT = "import"
     COMPILE = "compile"
     LAUNCH = "launch"
     #: One sample of a timed case.
     TIMING = "timing"
-    #: For another process to be done with the GPU. It counts against no deadline.
+    #: Waiting for another process to be done with the GPU. This has no deadline.
     WAIT = "wait"
 
 

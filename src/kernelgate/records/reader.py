@@ -1,4 +1,4 @@
-"""Reading a record, whole or as far as a killed run got."""
+"""Reads a record, whole or as far as a killed run got."""
 
 import codecs
 import gzip
@@ -11,7 +11,7 @@ from kernelgate.errors import InputError
 from kernelgate.records import schema
 from kernelgate.records.model import FORMAT, Case, PlanLine, Record, Run
 
-#: Of the file, and of what it decompresses to. A case takes about 500 bytes.
+#: The largest record, before and after decompression. A case takes about 500 bytes.
 MAX_BYTES = 128 * 2**20
 #: Each line costs time, however short it is.
 MAX_LINES = 1_000_000
@@ -58,7 +58,7 @@ def read_record(path: Path) -> Record:
 
 
 def _lines(path: Path) -> tuple[list[str], bool]:
-    """Also whether the file is cut off inside its compression, or inside a character."""
+    """The file's lines, and whether it is cut off inside its compression or a character."""
     try:
         data, cut_off = _bytes(path)
     except (OSError, zlib.error) as error:

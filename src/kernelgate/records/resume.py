@@ -1,4 +1,4 @@
-"""What of an interrupted record can be kept, and whether this run may finish it."""
+"""Finds the results to keep from an interrupted record, and checks that this run may finish it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +12,7 @@ from kernelgate.records.writer import is_replaceable
 
 
 def read_interrupted(path: Path) -> Record | None:
-    """None where there is no result to keep, so that the run simply starts anew."""
+    """The record to resume, or None if it has no result to keep and the run starts over."""
     try:
         if not path.is_file() or path.suffix == ".gz":  # The writer refuses the latter.
             return None
@@ -26,7 +26,7 @@ def read_interrupted(path: Path) -> Record | None:
 
 
 def answered(record: Record) -> list[Case]:
-    """A `machine-error` says nothing about its case, which is run again with all its subtests."""
+    """The results to keep. A case with a `machine-error` is run again, with all its subtests."""
     done = {id for id, case in record.results.items() if case.outcome not in NO_ANSWER}
     return [case for case in record.results.values() if (case.subtest_of or case.id) in done]
 

@@ -1,8 +1,8 @@
-"""Whether two headers describe the same run, so that their results can share a record."""
+"""Lists the differences that keep the results of two runs from sharing a record."""
 
 from kernelgate.records.model import Run
 
-_SHOWN = {
+_LABELS = {
     "env": "the env",
     "toolchain": "the toolchain",
     "python": "Python",
@@ -16,13 +16,14 @@ _SHOWN = {
     "version": "kernelgate's version",
     "commit": "kernelgate's commit",
 }
+#: At most this many differing packages are named.
 _PACKAGES = 3
 
 
 def differences(one: Run, other: Run) -> list[str]:
     """Such as `the seed (0 and 1)`."""
-    pairs = ((words, getattr(one, name), getattr(other, name)) for name, words in _SHOWN.items())
-    found = [f"{words} ({_show(a)} and {_show(b)})" for words, a, b in pairs if a != b]
+    pairs = ((label, getattr(one, name), getattr(other, name)) for name, label in _LABELS.items())
+    found = [f"{label} ({_show(a)} and {_show(b)})" for label, a, b in pairs if a != b]
     names = sorted({*one.packages, *other.packages})
     if moved := [name for name in names if _build(one, name) != _build(other, name)]:
         more = ", ..." if len(moved) > _PACKAGES else ""

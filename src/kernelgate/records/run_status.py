@@ -1,4 +1,4 @@
-"""Whether one run is green, and its closing summary."""
+"""Decides whether one run is green, and writes its closing summary."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -28,7 +28,7 @@ def fails(case: Case, issues: Sequence[KnownIssue], toolchain: Identity | None) 
 
 
 def is_untried(mutant: Case, issues: Sequence[KnownIssue], toolchain: Identity | None) -> bool:
-    """Whether it was not run, or failed just as its twin is known to on this toolchain."""
+    """Whether the mutant was not run, or hit the known issue that its twin has too."""
     assert mutant.mutant
     as_twin = replace(mutant, id=mutant.mutant.twin, mutant=None)
     return mutant.outcome in UNTRIED - RED or explain(issues, as_twin, toolchain) is not None
@@ -47,7 +47,7 @@ def why_not_green(record: Record, require: Require, needs_kernel: bool) -> str |
     if needs_kernel and (missing := kernels.missing_evidence(record, require, toolchain)):
         return missing
     if any(judge(mutant, record) is Catch.MISSED for mutant in record.mutants):
-        return "a planted fault was not caught"
+        return "a planted bug was not caught"
     if any(mutant.outcome is Outcome.NOT_RUN for mutant in record.mutants):
         return "the run ended before its mutants"
     return None
@@ -76,7 +76,7 @@ def _lines(
         elif issue.fixed_in(record):
             yield f"known issue fixed, it no longer reproduces: {issue.title}"
     if catches := Counter(judge(mutant, record) for mutant in record.mutants):
-        yield "mutants (planted faults): " + "; ".join(f"{n} {c}" for c, n in catches.items())
+        yield "mutants (planted bugs): " + "; ".join(f"{n} {c}" for c, n in catches.items())
     yield from (kernels.describe_unhooked(*hook) for hook in sorted(kernels.unhooked(record)))
     yield kernels.describe_kernels(record, require)
     if reason := why_not_green(record, require, needs_kernel):

@@ -16,7 +16,7 @@ _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 def dump(value: Any) -> Any:
-    """Plain data. Fields at their defaults are left out."""
+    """Convert to plain data. Fields at their defaults are left out."""
     if type(value) in _JSON_TYPES:
         return value
     if dataclasses.is_dataclass(value):
@@ -35,7 +35,7 @@ def dump(value: Any) -> Any:
 
 
 def load(kind: type[T], data: object, *, strict: bool = False, finite: bool = False) -> T:
-    """Raises ValueError naming the field at fault.
+    """Convert plain data to `kind`, or raise a ValueError that names the bad field.
 
     `strict` refuses unknown fields too, and `finite` refuses NaN and the infinities.
     """
@@ -43,7 +43,7 @@ def load(kind: type[T], data: object, *, strict: bool = False, finite: bool = Fa
 
 
 def json_schema(kind: Any) -> dict[str, Any]:
-    """Of what `dump` makes. It admits further fields, as readers do."""
+    """The JSON Schema of `dump`'s output. It admits further fields, as readers do."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         return json_schema(arguments[0])  # None is a default, and so is left out.
@@ -75,7 +75,7 @@ def _required(kind: Any) -> list[str]:
 
 @functools.cache
 def _loader(kind: Any, name: str, strict: bool, finite: bool) -> Callable[[Any], Any]:
-    """Annotations are read once a type, since a report loads 100,000 cases."""
+    """Build the function that loads `kind`. It is cached, since a report loads 100,000 cases."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         present = _loader(arguments[0], name, strict, finite)

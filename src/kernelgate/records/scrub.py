@@ -30,7 +30,7 @@ def _without_folders(text: str, root: Path) -> str:
     if not _ABSOLUTE.search(text):  # Few ids have one, and looking for each folder is slow.
         return text
     folders = [(root, "."), (user_home(), "~")]
-    if USER_HOME in os.environ:  # The env's own come first, since they may lie in the others.
+    if USER_HOME in os.environ:  # The env's folders come first, since they may lie in the others.
         folders[:0] = [(Path.home(), "~"), (Path(tempfile.gettempdir()), str(machine_temp()))]
     for folder, name in folders:
         if folder != folder.parent:
@@ -48,11 +48,11 @@ def scrub(message: str, root: Path) -> str:
     message = _URL.sub("<url>", message)
     message = _HOST_ARGUMENT.sub("host=<host>", message)
     message = mask(_ENVIRONMENT.sub("environ(...)", message))
-    message = _FLAG.sub(r"\1 ", message)  # Parts a compiler's flag from its path.
+    message = _FLAG.sub(r"\1 ", message)  # Separates a compiler's flag from its path.
     message = _without_folders(_LIBRARY.sub("", message), root)
     message = _PATH.sub(r".../\1", message)
     user = os.environ.get("USER") or user_home().name
-    for name, stand_in in ((socket.gethostname(), "<host>"), (user, "<user>")):
+    for name, placeholder in ((socket.gethostname(), "<host>"), (user, "<user>")):
         if name not in ("", "root", "localhost"):  # These identify nobody.
-            message = re.sub(rf"\b{re.escape(name)}\b", stand_in, message)
+            message = re.sub(rf"\b{re.escape(name)}\b", placeholder, message)
     return message.strip()

@@ -27,7 +27,7 @@ _SECRET_VARIABLE = re.compile(
     r"|_(PASS|PWD|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|WEBHOOK)(_|$)",
     re.IGNORECASE,
 )
-#: Such as `true`, `3600` or `postgres`, which occur in a text for other reasons too.
+#: Values such as `true`, `3600` or `postgres`, which occur in a text for other reasons too.
 _COMMON = re.compile(r".{,5}|[A-Z]?[a-z]{,10}|[A-Z]{,10}|[\d.]{,9}")
 _TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:(?:hf|gh[pousr]|npm)_[A-Za-z0-9]{20,}|github_pat_\w{20,}"
@@ -120,7 +120,7 @@ def selectable(case_id: str) -> str:
 
 
 def mask_record(record: Record) -> Record:
-    """For a record that an older release wrote, before it is shown or sent on."""
+    """Mask a record before it is shown or sent on, since an older release may not have."""
     secrets = _of_environment()
     cases = (_mask_case(case, secrets) for case in record.results.values())
     return replace(record, results={case.id: case for case in cases})

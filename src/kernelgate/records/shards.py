@@ -12,7 +12,7 @@ from kernelgate.records.outcomes import EVIDENCE, FAILURES, RED, SEVERE, Outcome
 from kernelgate.records.reader import read_record
 from kernelgate.records.run_differences import differences
 
-#: A sentence names this many shards.
+#: A sentence names at most this many shards.
 _NAMED = 12
 
 
@@ -37,24 +37,24 @@ def read_shards(name: str) -> Record:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """At any depth, since CI systems unpack each job's artefact into a folder of its own."""
+    """The records at any depth, since CI unpacks each job's artefact into its own folder."""
     return sorted([*folder.rglob("*.jsonl"), *folder.rglob("*.jsonl.gz")])
 
 
 def join(shards: Sequence[Record]) -> Record:
-    """One record, with its `gaps`. Of two results for a case, the worse stands."""
+    """Join shards into one record, with its `gaps`. Of two results for a case, keep the worse."""
     if len(shards) == 1 and not shards[0].run.shard:
         return shards[0]
     shards = sorted(shards, key=lambda record: (_has_plan(record), record.run.started))
     results: dict[str, Case] = {}
     for case in (case for record in shards for case in record.results.values()):
-        results[case.id] = max(case, results.get(case.id, case), key=_gravity)
+        results[case.id] = max(case, results.get(case.id, case), key=_severity)
     cut_off = any(record.cut_off for record in shards)
     return Record(replace(shards[-1].run, shard=None), results, cut_off, tuple(_gaps(shards)))
 
 
 def own_part(record: Record) -> Record:
-    """Without the cases that a shard leaves to the others."""
+    """The record without the cases that its shard leaves to the others."""
     if not (shard := record.run.shard):
         return record
     own = {id: case for id, case in record.results.items() if case.shard in (None, shard.index)}
@@ -62,7 +62,7 @@ def own_part(record: Record) -> Record:
 
 
 def mismatches(one: Record, other: Record) -> list[str]:
-    """What keeps two shards from being parts of one run. Their drivers may differ."""
+    """The differences that keep two shards from being one run. Their drivers may differ."""
     found = differences(one.run, replace(other.run, driver=one.run.driver))
     if _count(one) != _count(other):
         found.append(f"the number of shards ({_count(one)} and {_count(other)})")
@@ -111,7 +111,7 @@ def _split(record: Record) -> dict[str, int]:
     }
 
 
-def _gravity(case: Case) -> tuple[bool, bool, bool, bool, int]:
+def _severity(case: Case) -> tuple[bool, bool, bool, bool, int]:
     outcome = case.outcome
     ran = outcome is not Outcome.NOT_RUN
     return ran, outcome in SEVERE, outcome in FAILURES, outcome in RED, -EVIDENCE.get(outcome, 0)

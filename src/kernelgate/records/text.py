@@ -1,4 +1,4 @@
-"""Ids and messages come from records that anyone may have written."""
+"""Formats counts, ids and messages for people."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from kernelgate.records.outcomes import Outcome
 
 
 def printable(text: str) -> str:
-    """One line, with control characters spelled out so that a terminal does not obey them."""
+    """Spell out control characters, which a terminal would obey: anyone can write a record."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 

@@ -1,4 +1,4 @@
-"""Writing a record line by line, so that a killed run keeps what it had."""
+"""Writes a record line by line, so that a killed run keeps its results."""
 
 import errno
 import fcntl
@@ -14,8 +14,8 @@ from kernelgate.records import schema
 from kernelgate.records.model import FORMAT, Case, PlanLine, Record, Run
 from kernelgate.records.secrets import selectable
 
-#: Errors of the disk. Any other error in opening a record is that of its path.
-_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+#: Errors of the disk. Any other error in opening a record means a bad path.
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 
 class RecordWriter:
@@ -36,13 +36,13 @@ class RecordWriter:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = path.open("ab", buffering=0)
             if path.is_file():
-                self._take_over()
+                self._lock_and_empty()
         except OSError as error:
-            kind = MachineError if error.errno in _OF_THE_DISK else InputError
+            kind = MachineError if error.errno in _DISK_ERRORS else InputError
             raise kind(_cannot_write(path, error)) from None
         self._write({"type": "run", "format": FORMAT, **schema.dump(run)})
 
-    def _take_over(self) -> None:
+    def _lock_and_empty(self) -> None:
         """Empty the file, unless another run is still writing it."""
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -53,7 +53,7 @@ class RecordWriter:
 
     @classmethod
     def continuing(cls, path: Path, run: Run, plan: PlanLine, cases: Iterable[Case]) -> Self:
-        """The record at `path` is replaced in one step, once all of `cases` are written again."""
+        """Resume a record. The file is replaced in one step, once `cases` are written again."""
         path = path.resolve()
         draft = path.with_name(f".{path.name}.{os.getpid()}")
         try:
@@ -72,7 +72,7 @@ class RecordWriter:
 
     @property
     def record(self) -> Record:
-        """What has been written so far."""
+        """The results that have been written so far."""
         return Record(self._run, self._results)
 
     def plan(self, plan: PlanLine) -> None:
@@ -92,7 +92,7 @@ class RecordWriter:
             raise MachineError(_cannot_write(self._path, error)) from None
 
     def _write(self, line: dict[str, object]) -> None:
-        """After one failure nothing more is written: only the last line may be cut off."""
+        """Write a line, unless a write has failed: only the last line may be cut off."""
         data = f"{json.dumps(line)}\n".encode()
         try:
             while data and not self._failure:

@@ -34,7 +34,7 @@ class CellPart:
 
     kind: str
     count: int
-    #: None for provoked faults, whatever their outcomes.
+    #: None for provoked bugs, whatever their outcomes.
     outcome: Outcome | None
 
     @property
@@ -67,16 +67,11 @@ def cell_text(cell: Cell) -> CellText:
     counts: Counter[tuple[str, Outcome | None]] = Counter()
     counts["passed", Outcome.PASSED] = cell.counts.get(Outcome.PASSED, 0)
     for note in cell.notes:
-        provoked = note.issue and note.provoked
-        kind = (
-            ("provoked", None)
-            if provoked
-            else (kind_of(note.outcome, bool(note.issue)), note.outcome)
-        )
-        counts[kind] += len(note.cases)
-    parts = [
-        CellPart(kind, count, outcome) for (kind, outcome), count in counts.most_common() if count
-    ]
+        if note.issue and note.provoked:
+            counts["provoked", None] += len(note.cases)
+        else:
+            counts[kind_of(note.outcome, bool(note.issue)), note.outcome] += len(note.cases)
+    parts = [CellPart(kind, n, outcome) for (kind, outcome), n in counts.most_common() if n]
     parts.sort(key=lambda part: list(MARKS).index(part.kind))
     total, partial = counts.total(), ""
     if cell.missing:

@@ -1,11 +1,11 @@
 """Runs the gate on pairs of columns, for the Compare view and the matrix's row of verdicts."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, permutations
 
-from kernelgate.gate import Change, Difference, Verdict, compare
+from kernelgate.gate import Change, Comparison, Difference, Verdict, compare
 from kernelgate.gate.change import BLOCKING
 from kernelgate.gate.formats.summary import transition
 from kernelgate.records import Record, Run
@@ -43,11 +43,11 @@ def compare_columns(
     """Compare the pairs that `_select_pairs` picks. `records` has one record for each column."""
     evidence = functools.cache(lambda column, require: describe_kernels(records[column], require))
     return {
-        pair: {
-            require: _run_gate(records, pair, require, evidence)
-            for require in _requirements(records, pair)
+        (old, new): {
+            require: _result(compare(records[old], records[new], require), evidence(new, require))
+            for require in _requirements(records, (old, new))
         }
-        for pair in _select_pairs(records, tables)
+        for old, new in _select_pairs(records, tables)
     }
 
 
@@ -89,15 +89,11 @@ def _requirements(records: Sequence[Record], pair: Pair) -> list[Require]:
     return [Require.RUN] if on_gpus else [Require.RUN, Require.COMPILE]
 
 
-def _run_gate(
-    records: Sequence[Record], pair: Pair, require: Require, evidence: Callable[[int, Require], str]
-) -> GateResult:
-    old, new = pair
-    comparison = compare(records[old], records[new], require)
+def _result(comparison: Comparison, evidence: str) -> GateResult:
     differences = comparison.differences
     return GateResult(
         comparison.verdict,
-        evidence(new, require),
+        evidence,
         comparison.doubts,
         changes={each.id: each.change for each in differences},
         reasons={each.id: _reasons(each) for each in differences if each.change in BLOCKING},

@@ -82,6 +82,10 @@ class ReportData:
         """Whether the run used another version of a built-in suite than the installed one."""
         return suite in self.suites and (run.suites or {}).get(suite) != self.suites[suite].digest
 
+    def listed(self, run: Run) -> list[KnownIssue]:
+        """The known issues that are listed for the run's toolchain version."""
+        return [issue for issue in self.issues if issue.affects(run.toolchain)]
+
     def issue_results(self, issue: KnownIssue, column: MergedRun) -> Record:
         """The column's results for the cases that a known issue names."""
         results = column.record.results
@@ -98,7 +102,7 @@ class ReportData:
             for case_id, case in part.results.items()
             if merged.results.get(case_id) is case
         }
-        listed = [issue for issue in self.issues if issue.affects(run.toolchain)]
+        listed = self.listed(run)
         failed = (case for case in merged.results.values() if case.outcome in FAILURES)
         issues = {c.id: issue for c in failed if (issue := explain(listed, c, run.toolchain))}
         words = [run.env, run.toolchain.version if run.toolchain else None, run.arch or "no-gpu"]

@@ -48,11 +48,9 @@ def history(data: ReportData) -> Iterator[HistoryEntry]:
         )
         names = sorted({data.suite_of[case_id] for case_id in record.results})
         now = {suite: (run.suites or {}).get(suite) for suite in names}
-        changed_suites = tuple(
-            suite for suite in now if digests.get(suite, now[suite]) != now[suite]
-        )
+        changed = tuple(suite for suite in now if digests.get(suite, now[suite]) != now[suite])
         moved = () if previous is None else moved_packages(data.records[previous].run, run)
         yield HistoryEntry(
-            record, previous, len(repeated), changes, tuple(moved), changed_suites, tuple(names)
+            record, previous, len(repeated), changes, tuple(moved), changed, tuple(names)
         )
         latest[key] = at, earlier | finished, digests | now

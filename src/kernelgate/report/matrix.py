@@ -119,9 +119,7 @@ class Table:
     def by_setting(self) -> dict[str, dict[int, Column]]:
         """The columns by `Run.setting`: GPUs first, then no GPU, then runs under a sanitizer."""
         groups: dict[str, dict[int, Column]] = defaultdict(dict)
-        for at, column in sorted(
-            self.columns.items(), key=lambda item: _setting_order(item[1].run)
-        ):
+        for at, column in sorted(self.columns.items(), key=lambda item: _order(item[1].run)):
             groups[column.run.setting][at] = column
         return groups
 
@@ -130,8 +128,8 @@ class Table:
         return sorted(set.intersection(*(set(c.untested) for c in self.columns.values())))
 
 
-def _setting_order(run: Run) -> tuple[bool, bool, str]:
-    return bool(run.sanitizer), run.hardware.startswith("no GPU"), run.setting
+def _order(run: Run) -> tuple[bool, bool, str]:
+    return bool(run.sanitizer), not run.has_gpu_for(run.target), run.setting
 
 
 def tables(matrix: Matrix) -> list[Table]:
@@ -190,7 +188,7 @@ def _column(
         for case in record.mutants
         if case.mutant
     )
-    listed = [issue for issue in data.issues if issue.affects(record.run.toolchain)]
+    listed = data.listed(record.run)
     return Column(
         record.run,
         cells,

@@ -134,7 +134,7 @@ class Payload:
             "runs": [self._runs[id(part.run)] for part in column.parts],
             "warnings": column.warnings,
             "fixed": summary.fixed,
-            "listed": [issue.id for issue in self._data.issues if issue.affects(run.toolchain)],
+            "listed": [issue.id for issue in self._data.listed(run)],
             "cases": self._encode_ids(case.id for case in cases),
             "detail": [self._detail(case, column, catches.get(case.id)) for case in cases],
             "source": [self._runs.get(id(column.sources[case.id]), newest) for case in cases],

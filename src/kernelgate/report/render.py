@@ -13,7 +13,7 @@ import jinja2
 from markupsafe import Markup
 
 from kernelgate.errors import InputError
-from kernelgate.gate.formats.escaping import markdown_code, markdown_text
+from kernelgate.gate.formats.escaping import markdown_code, markdown_text, template_folder
 from kernelgate.machine.suite_versions import built_in_suites
 from kernelgate.records import Record, schema
 from kernelgate.records.known_issues import KnownIssue
@@ -84,7 +84,7 @@ def _files(data: ReportData, matrix: Matrix) -> dict[str, str]:
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
-    html, markdown = _environment(html=True), _environment(html=False)
+    html, markdown = _templates(html=True), _templates(html=False)
     described = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "matrix.json"}
     badge = html.get_template("badge.svg")
     return {
@@ -95,23 +95,10 @@ def _files(data: ReportData, matrix: Matrix) -> dict[str, str]:
     } | {f"badges/{each.file}": badge.render(badge=each) for each in badges(matrix)}
 
 
-def _environment(*, html: bool) -> jinja2.Environment:
-    """A Jinja environment for HTML or for Markdown. Each escapes every value not marked safe."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        autoescape=html,
-        finalize=None if html else markdown_text,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {
-        "code": markdown_code,
-        "prose": _prose,
-        "cell_text": cell_text,
-        "label": label,
-    }
+def _templates(*, html: bool) -> jinja2.Environment:
+    environment = template_folder(TEMPLATES, html=html)
+    environment.filters |= {"code": markdown_code, "prose": _prose}
+    environment.filters |= {"cell_text": cell_text, "label": label}
     environment.filters["url"] = lambda link: Markup(quote(link, safe="%/:?#&=+@,;~"))
     environment.globals["link"] = _link
     return environment

@@ -1,4 +1,4 @@
-"""The releases in which each known issue came and went, as far as the records show."""
+"""Finds the releases in which each known issue came and went, as far as the records show."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ class Sighting(StrEnum):
     SEEN = "seen"
     #: The list names this version, and no record here shows the issue on it.
     LISTED = "listed"
-    #: All of its cases got past the point of failure.
+    #: All of the issue's cases got past the point of failure.
     CLEAR = "clear"
     UNKNOWN = "not shown"
 
@@ -28,10 +28,10 @@ class Release:
 @dataclass(frozen=True)
 class Span:
     issue: str
-    #: The first that is listed. Earlier ones may have it too, unless `releases` shows one clear.
+    #: The first listed version. Earlier ones may have the bug too, unless one is shown clear.
     first_bad: str
     releases: tuple[Release, ...]
-    #: The first that a record shows to be clear, after the last bad one.
+    #: The first version that a record shows to be clear, after the last bad one.
     first_fixed: str | None = None
 
     @property
@@ -49,32 +49,32 @@ class Span:
         return self.first_fixed + (" or earlier" if sightings[at - 1] is Sighting.UNKNOWN else "")
 
 
-def spans(survey: ReportData) -> Iterator[Span]:
-    """Of every known issue of the toolchains that have a record."""
-    for issue in survey.issues:
-        if columns := survey.toolchains.get(issue.toolchain):
-            yield _span(issue, columns, survey)
+def spans(data: ReportData) -> Iterator[Span]:
+    """A span for each known issue of the toolchains that have a record."""
+    for issue in data.issues:
+        if columns := data.toolchains.get(issue.toolchain):
+            yield _span(issue, columns, data)
 
 
-def _span(issue: KnownIssue, columns: list[MergedRun], survey: ReportData) -> Span:
+def _span(issue: KnownIssue, columns: list[MergedRun], data: ReportData) -> Span:
     listed = sorted(map(Version, issue.versions or [str(issue.open_since)]))
     sightings = {version_of(column.run): Sighting.UNKNOWN for column in columns}
     bad = [*listed, *(v for v in sightings if issue.open_since and v >= listed[0])]
     sightings |= dict.fromkeys(bad, Sighting.LISTED)
     failing = {
-        c: [id for id in survey.issue_cases[issue.id] if c.issues.get(id) is issue] for c in columns
+        c: [id for id in data.issue_cases[issue.id] if c.issues.get(id) is issue] for c in columns
     }
-    witnesses = {case_id for ids in failing.values() for case_id in ids}
+    affected = {case_id for ids in failing.values() for case_id in ids}
     for column in columns:
         version = version_of(column.run)
         as_if_listed = replace(issue, versions=(str(version),), open_since=None)
-        about = survey.issue_results(issue, column)
-        if witnesses <= about.results.keys() and as_if_listed.fixed_in(about):
+        results = data.issue_results(issue, column)
+        if affected <= results.results.keys() and as_if_listed.fixed_in(results):
             sightings[version] = Sighting.CLEAR
     sightings |= {version_of(column.run): Sighting.SEEN for column in columns if failing[column]}
     order = sorted(sightings)
-    still = [v for v in order if sightings[v] in (Sighting.SEEN, Sighting.LISTED)]
-    later = order[order.index(max(still, default=listed[0])) :]
+    bad = [v for v in order if sightings[v] in (Sighting.SEEN, Sighting.LISTED)]
+    later = order[order.index(max(bad, default=listed[0])) :]
     fixed = next((str(version) for version in later if sightings[version] is Sighting.CLEAR), None)
     releases = tuple(Release(str(version), sightings[version]) for version in order)
     return Span(issue.id, releases[order.index(listed[0])].version, releases, fixed)

@@ -61,13 +61,8 @@ def _grid(rows: Mapping[int, Row], columns: Mapping[int, Column]) -> Iterator[st
     blocks = [["", "", *(_fit(name, _NAME_WIDTH) for name in names.values())]]
     for column in columns.values():
         version, _, more = label(column.run).partition(" ")
-        blocks.append(
-            [
-                _fit(version, 20),
-                _fit(more, 20),
-                *(_cell(cell_text(column.cells[at])) for at in rows),
-            ]
-        )
+        cells = (_cell(cell_text(column.cells[at])) for at in rows)
+        blocks.append([_fit(version, 20), _fit(more, 20), *cells])
     first, *rest = [[text.ljust(max(map(len, block)) + 2) for text in block] for block in blocks]
     while rest:
         shown = [first, rest.pop(0)]

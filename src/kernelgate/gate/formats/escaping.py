@@ -24,15 +24,21 @@ def markdown_code(text: str) -> Markup:
     return Markup(f"{fence}{space}{printable(text)}{space}{fence}")
 
 
-def markdown_template(path: Path, code: Callable[[str], Markup] = markdown_code) -> jinja2.Template:
-    """Load a template that escapes every value not marked safe, and has the filter `code`."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(path.parent),
-        finalize=markdown_text,
+def template_folder(folder: Path, *, html: bool = False) -> jinja2.Environment:
+    """Load Markdown or HTML templates, which escape every value that is not marked safe."""
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder),
+        autoescape=html,
+        finalize=None if html else markdown_text,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+
+
+def markdown_template(path: Path, code: Callable[[str], Markup] = markdown_code) -> jinja2.Template:
+    """Load one Markdown template, with the filter `code`."""
+    environment = template_folder(path.parent)
     environment.filters["code"] = code
     return environment.get_template(path.name)

@@ -131,7 +131,7 @@ function resultView(id, result) {
   const part = (title, content) => !!content && [h("h3", title), content];
   return [
     h("h2", titleOf(column), " ", chip(result)),
-    detail.mutant && h("p.warning", `A planted fault, which must give ${detail.mutant.expects}: ${detail.catch}. It says nothing of the toolchain.`),
+    detail.mutant && h("p.warning", `A planted bug, which must give ${detail.mutant.expects}: ${detail.catch}. It says nothing of the toolchain.`),
     !!detail.provoked && h("p.warning", "Provoked on purpose: ", prose(detail.provoked)),
     result.older && h("p.faint", "† This result is from an older version of the suite."),
     h("div.halves",

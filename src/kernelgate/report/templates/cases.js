@@ -9,7 +9,7 @@ const SHOW = {
   built: ["compiled or lowered, not run", (kind) => ["compiled", "lowered"].includes(kind)],
   unsupported: ["unsupported or skipped", (kind) => kind === "inapplicable"],
   untested: ["not tested or unfinished", (kind) => ["untested", "unfinished"].includes(kind)],
-  mutants: ["planted faults", () => true],
+  mutants: ["planted bugs", () => true],
 };
 const SEVERITY = Object.keys(data.marks).slice(0, 4);
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from kernelgate.records.model import KernelFacts
 
-#: Those that the numbers were checked on.
+#: The architectures on which the numbers were checked.
 ARCHITECTURES = frozenset({75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121})
 
 _LDG, _LDG_256, _LDGSTS, _UBLKCP, _UTMALDG = 0x181, 0x17E, 0x1AE, 0x1BA, 0x1B4
@@ -19,12 +19,13 @@ _MMA = (0x37, 0x3C, 0x3D, 0x3F, 0x7A, 0x7F)  # IMMA, HMMA, BMMA, DMMA, QMMA, OMM
 _WIDE_MMA = (0x1F0, 0x1F1, 0x1F2, 0x1F3, 0x1EA)  # HGMMA, IGMMA, BGMMA, QGMMA, UTC*MMA
 # ATOM, ATOMS, RED and ATOMG, each with its forms for floats and for compare-and-swap.
 _ATOMICS = (0x18A, 0x18B, 0x1A2, 0x18C, 0x18D, 0x18E, 0x1A6, 0x1A3, 0x1A8, 0x1A9)
-#: By bits 73 to 75 of an LDG. Of a UBLKCP, the middle one says that it writes global memory.
+#: An LDG's width, by its bits 73 to 75. In a UBLKCP, bit 74 means a write to global memory.
 _WIDTHS = (1, 1, 2, 2, 4, 8, 16, 16)
 _TO_GLOBAL = 2
 
 
-def counted(code: KernelFacts, text: bytes) -> KernelFacts:
+def with_counts(code: KernelFacts, text: bytes) -> KernelFacts:
+    """Add the instruction counts of a kernel's `.text` section to its facts."""
     operations: Counter[int] = Counter()
     loads: Counter[int] = Counter()
     bulk_stores = 0

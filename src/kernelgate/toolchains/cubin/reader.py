@@ -34,7 +34,7 @@ _NOTHING = _Section(0, b"")
 
 
 def read_kernels(data: bytes) -> list[KernelFacts]:
-    """Under their symbols, in no order. Raises Unreadable."""
+    """The facts of all kernels, named by their symbols, in no order. Raises Unreadable."""
     try:
         return [each for found in _START.finditer(data) for each in _kernels(data, found.start())]
     except (struct.error, LookupError, ValueError):
@@ -52,7 +52,7 @@ def read_library(path: Path) -> list[KernelFacts]:
 
 def _kernels(data: bytes, start: int) -> Iterator[KernelFacts]:
     (flags,) = struct.unpack_from("<I", data, start + 48)
-    new_abi = data[start + 8] >= 8  # That of CUDA 13, which always marks its spills.
+    new_abi = data[start + 8] >= 8  # CUDA 13's ABI, which always marks its spills.
     arch = (flags >> 8 if new_abi else flags) & 0xFF
     sections = _sections(data, start)
     common = list(_attributes(sections.get(".nv.info", _NOTHING).data))
@@ -61,7 +61,7 @@ def _kernels(data: bytes, start: int) -> Iterator[KernelFacts]:
         if kind & 0xF != 2 or not other & _ENTRY:
             continue
         name = _string(sections[".strtab"].data, offset)
-        if not (text := sections.get(f".text.{name}")):  # It is only launched from here.
+        if not (text := sections.get(f".text.{name}")):  # The kernel is defined in another cubin.
             continue
         if arch not in instructions.ARCHITECTURES:
             yield KernelFacts(name, unread=f"the instructions of sm_{arch} are not known")
@@ -75,17 +75,15 @@ def _kernels(data: bytes, start: int) -> Iterator[KernelFacts]:
         local = max(own[_FRAME_SIZE], 0 if stack == _UNBOUNDED else stack)
         spills = _spills(sections.get(f".nv.info.{name}", _NOTHING).data)
         shared = sections.get(f".nv.shared.{name}", _NOTHING).size
-        yield instructions.counted(
-            KernelFacts(
-                name,
-                registers=own[_REGCOUNT],
-                digest=hashlib.sha256(text.data).hexdigest()[:8],
-                local=local,
-                spills=spills if spills or (local and new_abi) else None,
-                shared=max(0, shared - _RESERVED) if arch >= 90 else shared,
-            ),
-            text.data,
+        facts = KernelFacts(
+            name,
+            registers=own[_REGCOUNT],
+            digest=hashlib.sha256(text.data).hexdigest()[:8],
+            local=local,
+            spills=spills if spills or (local and new_abi) else None,
+            shared=max(0, shared - _RESERVED) if arch >= 90 else shared,
         )
+        yield instructions.with_counts(facts, text.data)
 
 
 def _sections(data: bytes, start: int) -> dict[str, _Section]:
@@ -114,6 +112,6 @@ def _attributes(data: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def _spills(info: bytes) -> int:
-    """An annotation is its kind and the offset of an instruction."""
+    """Count the spill annotations. Each is a kind, then the offset of an instruction."""
     notes = (value for key, value in _attributes(info) if key == _ANNOTATIONS)
     return sum(memoryview(value).cast("I")[::2].tolist().count(_SPILL) for value in notes)

@@ -1,4 +1,4 @@
-"""Names for kernels that stay the same when a toolchain mangles their symbols anew."""
+"""Gives kernels names that stay the same when the mangling of their symbols changes."""
 
 import re
 

@@ -1,1 +1,1 @@
-"""Builds CUDA C++ into libraries: which toolkit does it, and the cache that keeps them."""
+"""Builds CUDA C++ into libraries, gets the toolkit for that, and caches the results."""

@@ -1,4 +1,4 @@
-"""Presents the libraries and programs that nvcc builds to the two hooks."""
+"""Reports the libraries and programs that nvcc builds to the compile and launch hooks."""
 
 import functools
 from collections.abc import Callable
@@ -11,12 +11,12 @@ from kernelgate.toolchains.cubin.reader import read_library
 
 
 def kernel_in(file: Path, toolchain: str) -> Kernel | None:
-    """None for a binary that holds no GPU code."""
+    """The binary's GPU code, or None if it has none."""
     return _read(file.resolve(), file.stat().st_mtime_ns, toolchain)
 
 
 def as_launcher(function: Callable[..., Any], kernel: Kernel | None) -> Callable[..., Any]:
-    """Native code cannot be watched, so each call that passes an argument counts as a launch."""
+    """Count each call that passes an argument as a launch, since native code has no hook."""
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:

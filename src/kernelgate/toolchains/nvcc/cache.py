@@ -1,4 +1,4 @@
-"""Folders of build results, named by their ingredients. They can be copied to another machine."""
+"""Caches builds in folders named by their inputs, which can be copied to another machine."""
 
 import functools
 import hashlib
@@ -12,7 +12,8 @@ from pathlib import Path
 #: Names the cache's folder.
 VARIABLE = "KERNELGATE_BUILDS"
 
-_SEAL = "seal.json"
+#: In each entry, the file that lists the digests of the others.
+_DIGESTS = "seal.json"
 
 
 def cache_folder(shared: Path | None = None) -> Path:
@@ -26,7 +27,7 @@ def digest_of(file: Path) -> str:
 
 @functools.cache
 def tree_digest(folder: Path) -> str:
-    """Of the names and contents of all files, wherever the folder lies."""
+    """A digest of the files' relative names and contents."""
     files = (
         Path(top, name) for top, _, names in os.walk(folder, followlinks=True) for name in names
     )
@@ -35,30 +36,30 @@ def tree_digest(folder: Path) -> str:
 
 
 def is_whole(entry: Path) -> bool:
-    """Whether it is as it was made, and not the remains of an interrupted copy."""
+    """Whether the entry's files are all unchanged, which an interrupted copy's are not."""
     try:
-        seal = json.loads((entry / _SEAL).read_bytes())
-        return all(digest_of(entry / name) == digest for name, digest in seal.items())
+        digests = json.loads((entry / _DIGESTS).read_bytes())
+        return all(digest_of(entry / name) == digest for name, digest in digests.items())
     except (FileNotFoundError, ValueError):
         return False
 
 
 def fill(entry: Path, make: Callable[[Path], None]) -> None:
-    """Have `make` write the entry's files, unless another process does. It appears all at once."""
+    """Create the entry atomically with `make`, unless another process has just done so."""
     from filelock import FileLock  # Slow to import, and every command imports this module.
 
     entry.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{entry}.lock"):
         if is_whole(entry):
             return
-        for remains in entry.parent.glob(f"{entry.name}.*.partial"):
-            shutil.rmtree(remains, ignore_errors=True)
+        for leftover in entry.parent.glob(f"{entry.name}.*.partial"):
+            shutil.rmtree(leftover, ignore_errors=True)
         # A name of its own, since the compiler of a killed writer may still be writing.
         partial = Path(tempfile.mkdtemp(".partial", f"{entry.name}.", entry.parent))
         try:
             make(partial)
-            seal = {file.name: digest_of(file) for file in partial.iterdir()}
-            (partial / _SEAL).write_text(json.dumps(seal))
+            digests = {file.name: digest_of(file) for file in partial.iterdir()}
+            (partial / _DIGESTS).write_text(json.dumps(digests))
             partial.chmod(0o755)
             shutil.rmtree(entry, ignore_errors=True)
             partial.rename(entry)

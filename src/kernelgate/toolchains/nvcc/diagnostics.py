@@ -1,4 +1,4 @@
-"""Reads a failed build's log: what the first real error is, and whose fault."""
+"""Finds in a failed build's log the first real error, and any error of the machine."""
 
 import re
 
@@ -8,7 +8,7 @@ _ERROR = re.compile(
     r"|undefined reference|Internal Compiler Error).*",
     re.MULTILINE,
 )
-_MACHINES_FAULT = re.compile(
+_MACHINE_ERROR = re.compile(
     r"^.*(died due to signal (2|9|15)\b|\bKilled\b|Terminated|out of memory|memory exhausted"
     r"|std::bad_alloc|Cannot allocate memory|No space left|Disk quota exceeded|Permission denied"
     r"|unsupported (GNU|clang) version|cannot execute|: (command )?not found$).*",
@@ -17,9 +17,9 @@ _MACHINES_FAULT = re.compile(
 
 
 def first_error(log: str) -> str | None:
-    """Warnings and the instantiation stack can run to hundreds of lines around it."""
+    """The first error's line, without the hundreds of warnings and instantiations around it."""
     return match[0].strip() if (match := _ERROR.search(log)) else None
 
 
-def machines_fault(log: str) -> str | None:
-    return match[0].strip() if (match := _MACHINES_FAULT.search(log)) else None
+def machine_error(log: str) -> str | None:
+    return match[0].strip() if (match := _MACHINE_ERROR.search(log)) else None

@@ -25,13 +25,13 @@ _FLAGS = (
     *("-shared", "-Xcompiler=-fPIC,-fvisibility=hidden"),
     "--no-compress",  # So that the PTX can be read without the toolkit.
 )
-#: They would change a build behind the back of its key.
+#: These variables would change a build without changing its cache key.
 _UNSET = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH", "CPLUS_INCLUDE_PATH")
 _LIBRARY = "library.so"
 
 
 class BuildError(Exception):
-    """The first real diagnostic, and where the whole log is."""
+    """A failed build. The message has the first real error, and the path of the whole log."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Library:
         return b"\n".join(re.findall(rb"\.version \d[^\0]*", self.path.read_bytes())).decode()
 
     def function(self, name: str, result: Any = None) -> Callable[..., Any]:
-        """An `extern "C"` function, with a ctypes `result`. It takes tensors as their addresses."""
+        """An `extern "C"` function with a ctypes `result`. Tensors are passed as addresses."""
 
         def call(*args: Any) -> Any:
             function = getattr(_load(self.path), name)
@@ -63,14 +63,14 @@ def build_library(
     defines: Mapping[str, object] | None = None,
     arch: str = DEFAULT_ARCH,
 ) -> Library:
-    """The compiler sees only `source`, the files `beside` it, and the folders to `include`."""
+    """Build a library. nvcc sees only `source`, the files `beside` it, and `include`."""
     files = (source, *beside)
     virtual = arch.replace("sm", "compute")
     flags = [*_FLAGS, f"-gencode=arch={virtual},code=[{arch},{virtual}]"]
     flags += [f"-D{name}={value}" for name, value in sorted((defines or {}).items())]
     contents = [(file.name, cache.digest_of(file)) for file in files]
-    ingredients = (flags, contents, [cache.tree_digest(folder) for folder in include])
-    key = f"{source.stem}-{hashlib.sha256(repr(ingredients).encode()).hexdigest()[:20]}"
+    inputs = (flags, contents, [cache.tree_digest(folder) for folder in include])
+    key = f"{source.stem}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:20]}"
     toolkit = current()
     entry = cache.cache_folder() / toolkit.name / key
     log = f"{key}.log"  # A record keeps only the last part of a path.
@@ -90,7 +90,7 @@ def build_library(
 def _compile(
     toolkit: Toolkit, files: Sequence[Path], include: Sequence[Path], flags: list[str], log: Path
 ) -> None:
-    """Leaves the log, and beside it the library or none. Raises what must not be cached."""
+    """Write the log and, on success, the library. A failure that must not be cached raises."""
     with tempfile.TemporaryDirectory(dir=log.parent) as scratch:
         command = ["nvcc", *flags, files[0].name, "-o", _LIBRARY]
         for file in files:
@@ -112,8 +112,8 @@ def _compile(
         log.write_text(f"{' '.join(command)}\n{done.stdout}")
         if not done.returncode:
             Path(scratch, _LIBRARY).rename(log.with_name(_LIBRARY))
-        elif fault := diagnostics.machines_fault(done.stdout):
-            raise MachineError(f"nvcc cannot work on this machine: {fault}")
+        elif error := diagnostics.machine_error(done.stdout):
+            raise MachineError(f"nvcc cannot work on this machine: {error}")
         elif done.returncode < 0:
             raise MachineError(f"nvcc was stopped by signal {-done.returncode}")
         elif not diagnostics.first_error(done.stdout):

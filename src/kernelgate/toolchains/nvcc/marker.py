@@ -39,7 +39,7 @@ class PinnedHeaders:
         return {_VARIABLE: json.dumps(schema.dump(self))}
 
     def built(self, file: Path) -> bool:
-        """A file that is older than the env is not read, which spares torch's large libraries."""
+        """Whether the file has the marker. Files older than the env, like torch's, are skipped."""
         try:
             if not file.is_file() or file.stat().st_mtime < _env_created():
                 return False

@@ -12,7 +12,7 @@ from kernelgate.errors import MachineError
 from kernelgate.machine import lifetime
 from kernelgate.machine.toolkit import Toolkit, host_compiler, installed, probe
 
-#: For a machine with no toolkit, when the env names none. Every driver since CUDA 12 runs it.
+#: The release to install if the env names none. Every driver since CUDA 12 runs it.
 DEFAULT_RELEASE = "12.9"
 
 # PyPI is no source: its CUDA 12 wheel of nvcc holds only ptxas.
@@ -27,7 +27,7 @@ _PACKAGES = (
 
 
 def supply(release: str | None, shared: Path, builds: Path, say: Callable[[str], None]) -> Toolkit:
-    """`release` is like 12.4, or None for any. Ours are installed under `shared`."""
+    """Find a toolkit of `release` (like 12.4; None for any), or install one under `shared`."""
 
     def fitting(toolkits: Iterable[Toolkit | None]) -> Iterable[Toolkit]:
         return (each for each in toolkits if each and release in (None, each.release))
