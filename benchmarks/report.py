@@ -77,7 +77,7 @@ def write_records(folder: Path, envs: int, count: int) -> None:
 
 
 def time_writing(folder: Path) -> None:
-    command = [sys.executable, "-m", "kernelgate", "report", folder, "--output", folder]
+    command = [sys.executable, "-m", "kernelgate", "report", str(folder), f"--output={folder}"]
     began = time.perf_counter()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     took, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -14,11 +14,12 @@ from kernelgate.records import Case, Identity, Mutant
 from kernelgate.records.known_issues import read_known_issues
 from kernelgate.records.model import SESSION, Shard
 from kernelgate.records.outcomes import Outcome
-from kernelgate.report import build_matrix, write_report
+from kernelgate.report import write_report
 from kernelgate.report.cells import cell_text
 from kernelgate.report.matrix import tables
 from kernelgate.report.payload import unpack
 from kernelgate.report.terminal import describe
+from support.matrix import build_matrix
 from support.records import case, record, save
 from support.varied import varied_records
 

@@ -14,8 +14,9 @@ from kernelgate.records.kernels import describe_kernels
 from kernelgate.records.known_issues import read_known_issues
 from kernelgate.records.model import SESSION, ErrorMap, KernelFacts, SanitizerError, Timing, Usage
 from kernelgate.records.outcomes import Outcome, Require
-from kernelgate.report import build_matrix, comparisons, write_report
+from kernelgate.report import comparisons, write_report
 from support.browser import browser, visit
+from support.matrix import build_matrix
 from support.records import case, record, save
 from support.varied import varied_records
 
@@ -197,11 +198,11 @@ def test_the_page_and_the_gate_agree_on_every_pair(visit, tmp_path):
                 f"Evidence on the candidate: {describe_kernels(new, require)}.",
                 *(f"Too little evidence: {doubt.replace('`', '')}" for doubt in wanted.doubts),
             ], state
-            changes = {each.id: each.change for each in reversed(wanted.differences)}
+            changes = {each.id: each.change for each in wanted.differences}
             assert {id: change for id, (change, _) in rows.items()} == changes, state
             for each in (each for each in wanted.differences if each.decisive):
                 assert rows[each.id][1] == [finding.text for finding in each.decisive], state
-                kinds.update(finding.kind for finding in each.decisive)
+                kinds.update(finding.kind.topic for finding in each.decisive)
             verdicts.add(wanted.verdict)
     assert len(verdicts) == 3
     assert kinds >= {"code", "slower", "no-kernel"}

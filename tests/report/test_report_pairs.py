@@ -7,8 +7,9 @@ from kernelgate.gate import Verdict
 from kernelgate.records import Identity, Record
 from kernelgate.records.model import Usage
 from kernelgate.records.outcomes import Require
-from kernelgate.report import build_matrix, comparisons
+from kernelgate.report import comparisons
 from kernelgate.report.matrix import tables
+from support.matrix import build_matrix
 from support.records import case, record
 
 RAN = case("mine.py::a", "passed", toolchains={"cutlass-dsl": Usage(("k",), launched=True)})

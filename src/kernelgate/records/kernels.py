@@ -1,24 +1,13 @@
 """Which kernels a record shows. A good outcome is evidence only if it comes with a kernel."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from kernelgate.records.model import SESSION, Case, Record, Usage
 from kernelgate.records.outcomes import RED, Outcome, Require
 from kernelgate.records.text import count
 
 _GOOD_ENOUGH = (Outcome.PASSED, Outcome.COMPILED)
-
-
-def usage_in(case: Case, record: Record) -> Mapping[str, Usage]:
-    """Each toolchain's builds and launches in the case. A subtest has those of its test."""
-    case = record.results.get(case.subtest_of or case.id, case)
-    if case.toolchains is not None or not case.code:
-        return case.toolchains or {}
-    # A record from before `toolchains` has code facts only. They count for its own toolchain.
-    digests = tuple(dict.fromkeys(each.digest or each.name for each in case.code))
-    name = record.run.toolchain.name if record.run.toolchain else ""
-    return {name: Usage(digests, launched=case.outcome is Outcome.PASSED)}
 
 
 def kernels_in(case: Case, record: Record, toolchain: str | None = None) -> set[str]:
@@ -40,7 +29,7 @@ def why_no_evidence(
     if case.subtest_of and record.results.get(case.subtest_of, case).outcome not in _GOOD_ENOUGH:
         return "belonged to a test that did not pass"
     if not (built := [usage for usage in _pinned(case, record, toolchain) if usage.kernels]):
-        usages = usage_in(case, record).values()
+        usages = record.usages[case.id].values()
         if any(usage.imported_from for usage in usages):
             return "used a copy that is not the pin"
         if any(usage.prebuilt for usage in usages):
@@ -95,6 +84,6 @@ def describe_unhooked(toolchain: str, calls: str) -> str:
 
 
 def _pinned(case: Case, record: Record, toolchain: str | None) -> Iterator[Usage]:
-    for name, usage in usage_in(case, record).items():
+    for name, usage in record.usages[case.id].items():
         if toolchain in (None, name) and not usage.imported_from:
             yield usage

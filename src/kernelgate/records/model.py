@@ -350,6 +350,20 @@ class Record:
         """The ids of the classes, modules and folders that enclose any of `cases`."""
         return {scope for case in self.cases for scope in enclosing(case.id)}
 
+    @functools.cached_property
+    def usages(self) -> dict[str, Mapping[str, Usage]]:
+        """By case id, each toolchain's builds and launches. A subtest has those of its test."""
+        own = {id: self._usage(case) for id, case in self.results.items()}
+        return {id: own.get(case.subtest_of or id, own[id]) for id, case in self.results.items()}
+
+    def _usage(self, case: Case) -> Mapping[str, Usage]:
+        if case.toolchains is not None or not case.code:
+            return case.toolchains or {}
+        # A record from before `toolchains` has code facts only. They count for its own toolchain.
+        digests = tuple(dict.fromkeys(each.digest or each.name for each in case.code))
+        name = self.run.toolchain.name if self.run.toolchain else ""
+        return {name: Usage(digests, launched=case.outcome is Outcome.PASSED)}
+
     @property
     def surface(self) -> Surface:
         kept = (case.surface or {} for case in self.results.values())

@@ -1,12 +1,11 @@
 """The suite-by-env matrix. `matrix.json` is these classes, written out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kernelgate.machine.suite_versions import built_in_suites
-from kernelgate.records import Case, Record, Run
+from kernelgate.records import Case, Run
 from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.mutants import Catch, judge
 from kernelgate.records.outcomes import BUILT, NO_ANSWER, RED, Outcome
@@ -144,10 +143,6 @@ def tables(matrix: Matrix) -> list[Table]:
         order = sorted(used, key=lambda at: (matrix.rows[at].target not in own, at))
         made.append(Table(name, {at: matrix.rows[at] for at in order}, columns))
     return made
-
-
-def build_matrix(records: Iterable[Record], issues: Sequence[KnownIssue]) -> Matrix:
-    return matrix_of(ReportData(records, issues, built_in_suites()))
 
 
 def matrix_of(data: ReportData) -> Matrix:

@@ -15,7 +15,6 @@ from typing import Any
 
 from kernelgate.gate.packages import short_hash
 from kernelgate.records import ROOT, Case, Record, schema
-from kernelgate.records.kernels import usage_in
 from kernelgate.records.model import SESSION, KernelFacts
 from kernelgate.records.outcomes import Outcome, Phase, Require
 from kernelgate.records.text import tally
@@ -169,7 +168,7 @@ class Payload:
         """What each toolchain did in the case, with a count in place of the kernels' digests."""
         usages = [
             vars(usage) | {"toolchain": name, "kernels": len(usage.kernels)}
-            for name, usage in usage_in(case, record).items()
+            for name, usage in record.usages[case.id].items()
         ]
         return self._usages.add(repr(usages), lambda: schema.dump(usages))
 
