@@ -1,1 +1,1 @@
-"""The pytest plugin that isolates and records cases. docs/runner.md shows how its parts fit."""
+"""The pytest plugin that isolates and records cases. docs/development.md shows its processes."""
