@@ -22,6 +22,7 @@ class Evidence(TypedDict, total=False):
     error_map: model.ErrorMap
     extra: Mapping[str, Any]
     findings: tuple[model.SanitizerError, ...]
+    simulation: model.Simulation
     surface: model.Surface | None
     target: str
     timing: tuple[model.Timing, ...]

@@ -7,7 +7,7 @@ Each toolchain's `hooks.py` calls `compiled` and `launch`. A check registers a p
 import hashlib
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
 import pluggy
@@ -18,6 +18,10 @@ T = TypeVar("T")
 
 hookimpl = pluggy.HookimplMarker("kernelgate")
 _hookspec = pluggy.HookspecMarker("kernelgate")
+
+
+def do_nothing(*args: Any, **kwargs: Any) -> None:
+    pass
 
 
 class Unreadable(Exception):
@@ -37,6 +41,9 @@ class Kernel:
     in_order: bool = True
     #: It came from a file that the user's code named, which any compiler may have written.
     loaded: bool = False
+    #: Takes the place of a launch on a simulated GPU, and returns what the launch would. With
+    #: None, the native function is called all the same, since it may have host code to run.
+    dry_run: Callable[..., Any] | None = field(default=do_nothing, compare=False)
 
     @classmethod
     def read(
@@ -44,8 +51,7 @@ class Kernel:
         toolchain: str,
         reader: Callable[[], Iterable[KernelFacts]],
         source: Callable[[], object],
-        *,
-        loaded: bool = False,
+        **fields: Any,
     ) -> Self:
         """An error in `reader` is recorded as unread code, and does not fail the case."""
         text = ""
@@ -57,10 +63,10 @@ class Kernel:
             facts = (KernelFacts("kernel", unread=why),)
         digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
         in_order = threading.current_thread() is threading.main_thread()
-        return cls(toolchain, facts, digest, in_order, loaded)
+        return cls(toolchain, facts, digest, in_order, **fields)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Launch:
     """A call that puts work on the GPU. One launch may contain others."""
 
@@ -69,12 +75,22 @@ class Launch:
     function: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
+    skipped: bool = False
+
+    def skip(self) -> None:
+        """For a wrapper of `kernel_launch`, before it yields: the kernel is not to run."""
+        assert self.kernel
+        self.function, self.skipped = self.kernel.dry_run or self.function, True
 
 
 class _Specification:
     @_hookspec
     def kernel_compiled(self, kernel: Kernel) -> None:
         """The kernel was compiled, or taken from a cache. One kernel may be announced often."""
+
+    @_hookspec
+    def compile_failed(self, error: Exception) -> None:
+        """A compile raised this error, which its caller may yet catch."""
 
     @_hookspec(firstresult=True)
     def kernel_launch(self, launch: Launch) -> Any:

@@ -23,19 +23,23 @@ class Log:
     #: Each kernel, with those of its facts that belong to the case.
     kernels: dict[Kernel, tuple[KernelFacts, ...]] = field(default_factory=dict)
     launched: set[Kernel] = field(default_factory=set)
+    #: The kernels whose launch did nothing, because the GPU is simulated.
+    skipped: set[Kernel] = field(default_factory=set)
     #: By toolchain: what other processes saw, and what could not be seen.
     further: dict[str, Usage] = field(default_factory=dict)
 
     def merge(self, other: "Log") -> None:
         self.kernels |= {k: facts for k, facts in other.kernels.items() if k not in self.kernels}
         self.launched |= other.launched
+        self.skipped |= other.skipped
         for toolchain, usage in other.further.items():
             self.further[toolchain] = self.further.get(toolchain, Usage()) | usage
 
     def usage(self) -> dict[str, Usage]:
         found = dict(self.further)
         for kernel, facts in self.kernels.items():
-            own = Usage(_digests(kernel, facts), kernel in self.launched)
+            skipped = kernel in self.skipped
+            own = Usage(_digests(kernel, facts), kernel in self.launched, skipped=skipped)
             if kernel.loaded and not _was_compiled_here(kernel):
                 own = Usage(prebuilt=True)
             found[kernel.toolchain] = found.get(kernel.toolchain, Usage()) | own
@@ -62,10 +66,12 @@ def read_inbox() -> None:
         add(Log(further={toolchain: usage}))
 
 
-def note(kernel: Kernel, *, launched: bool = False) -> None:
+def note(kernel: Kernel, *, launched: bool = False, skipped: bool = False) -> None:
     if not kernel.loaded:
         _remember_compiled(kernel)
-    add(Log({kernel: kernel.facts}, {kernel} if launched else set()))
+    add(
+        Log({kernel: kernel.facts}, {kernel} if launched else set(), {kernel} if skipped else set())
+    )
 
 
 def add(log: Log) -> None:
@@ -78,6 +84,12 @@ def add(log: Log) -> None:
         elif _case and _is_news(log, _case):
             _case.merge(log)
             _attach()
+
+
+def usage() -> dict[str, Usage]:
+    """What each toolchain has done in the running case so far."""
+    read_inbox()
+    return _case.usage() if _case else {}
 
 
 def begin_case() -> None:
@@ -155,8 +167,11 @@ def cache(function: Callable[..., T]) -> Callable[..., T]:
 
 
 def without_launches(log: Log) -> Log:
-    further = {name: replace(usage, launched=False) for name, usage in log.further.items()}
-    return Log(dict(log.kernels), set(), further)
+    further = {
+        name: replace(usage, launched=False, skipped=False, idle=())
+        for name, usage in log.further.items()
+    }
+    return Log(dict(log.kernels), further=further)
 
 
 def _is_owner() -> bool:
@@ -164,9 +179,8 @@ def _is_owner() -> bool:
 
 
 def _is_news(log: Log, case: Log) -> bool:
-    return bool(
-        log.further or log.kernels.keys() - case.kernels.keys() or log.launched - case.launched
-    )
+    calls = (log.launched - case.launched) | (log.skipped - case.skipped)
+    return bool(log.further or log.kernels.keys() - case.kernels.keys() or calls)
 
 
 def _digests(kernel: Kernel, facts: tuple[KernelFacts, ...]) -> tuple[str, ...]:

@@ -124,6 +124,12 @@ def add_options(parser: pytest.Parser) -> None:
         default=False,
     )
     parser.addini(
+        "kernelgate_simulate",
+        "where there is no GPU for the target, present one to the tests, and skip their launches",
+        type="bool",
+        default=True,
+    )
+    parser.addini(
         "kernelgate_earlier",
         "records, with * in a file's name, by whose times the longest kernels are started first",
         type="args",

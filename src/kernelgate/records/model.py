@@ -195,15 +195,40 @@ class Usage:
     imported_from: str | None = None
     #: The kinds of call that went unseen, because this version lacks the function to wrap.
     unhooked: tuple[str, ...] = ()
+    #: A launch did nothing, because the GPU was simulated.
+    skipped: bool = False
+    #: If there was a launch, real or skipped: the kernels that had none.
+    idle: tuple[str, ...] = ()
+
+    @property
+    def called(self) -> set[str]:
+        """The digests of the kernels that were launched, or would have been on a GPU."""
+        return set(self.kernels).difference(self.idle) if self.launched or self.skipped else set()
 
     def __or__(self, other: "Usage") -> "Usage":
+        kernels = tuple(dict.fromkeys(self.kernels + other.kernels))[:MAX_KERNELS]
+        called = self.called | other.called
         return Usage(
-            tuple(dict.fromkeys(self.kernels + other.kernels))[:MAX_KERNELS],
+            kernels,
             self.launched or other.launched,
             self.prebuilt or other.prebuilt,
             self.imported_from or other.imported_from,
             tuple(dict.fromkeys(self.unhooked + other.unhooked)),
+            self.skipped or other.skipped,
+            tuple(each for each in kernels if called and each not in called),
         )
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """What could not be followed of a case on a simulated GPU."""
+
+    #: The file, the line and the error at which it ended early.
+    stopped: str | None = None
+    #: The sources of further kernels that a GPU would have run, such as `torch.compile`.
+    unseen: tuple[str, ...] = ()
+    #: The compile error of each configuration that an autotuner could not build.
+    rejected: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -282,6 +307,7 @@ class Case:
     surface: Surface | None = None
     #: By the toolchain's name.
     toolchains: Mapping[str, Usage] | None = None
+    simulation: Simulation | None = None
     #: The facts of each kernel that the case built or launched.
     code: tuple[KernelFacts, ...] = ()
     timing: tuple[Timing, ...] = ()

@@ -4,6 +4,7 @@ import functools
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
@@ -12,6 +13,7 @@ from typing import Any
 from kernelgate.case import hooks
 from kernelgate.case.hooks import Kernel
 from kernelgate.case.phases import phase
+from kernelgate.machine.gpu_models import GpuModel
 from kernelgate.machine.hardware import Target
 from kernelgate.records.outcomes import Phase
 
@@ -29,7 +31,7 @@ class Patch:
     targets: Sequence[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Hooks:
     """How a toolchain is watched inside the process that runs a case."""
 
@@ -43,12 +45,16 @@ class Hooks:
     distributions: tuple[str, ...] = ()
     #: Whether an error that was raised outside the compile phase is a refusal to build.
     is_compile_error: Callable[[BaseException], bool] = lambda error: False
+    #: Further patches, for a process that simulates this GPU.
+    without_gpu: Callable[[GpuModel], Sequence[Patch]] = lambda model: ()
     #: The variables to set before its import, so that it builds for a target.
     target_environment: Callable[[Target], dict[str, str]] = lambda target: {}
 
 
 _waiting: dict[str, list[tuple[Patch, str]]] = defaultdict(list)
 _applied: set[Patch] = set()
+_on_import: dict[str, list[Callable[[], None]]] = defaultdict(list)
+_in_compile = ContextVar("in_compile", default=False)
 
 
 def apply(patches: Iterable[Patch]) -> None:
@@ -56,8 +62,15 @@ def apply(patches: Iterable[Patch]) -> None:
         for target in patch.targets:
             module, _, path = target.partition(":")
             _waiting[module].append((patch, path))
-    sys.meta_path.insert(0, _Finder())
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
     apply_to_imported()
+
+
+def when_imported(module: str, action: Callable[[], None]) -> None:
+    _on_import[module].append(action)
+    _waiting.setdefault(module, [])
+    apply(())
 
 
 def apply_to_imported() -> None:
@@ -90,7 +103,26 @@ def set_kernel(holder: object, kernel: Kernel | None) -> None:
 
 def compiling(function: Function) -> Function:
     """A `Patch.wrap`: calls count as the compile phase."""
-    return phase(Phase.COMPILE)(function)
+
+    def compile(*args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        outermost = _in_compile.set(True)
+        try:
+            with phase(Phase.COMPILE):
+                return function(*args, **kwargs)
+        except Exception as error:
+            if outermost.old_value is not True:
+                hooks.PLUGINS.hook.compile_failed(error=error)
+            raise
+        finally:
+            _in_compile.reset(outermost)
+
+    return compile
+
+
+def replacing(replacement: Function) -> Callable[[Function], Function]:
+    """Makes a `Patch.wrap` that never calls the function itself."""
+    return lambda function: lambda *args, **kwargs: replacement(*args, **kwargs)
 
 
 def launching(method: Function) -> Function:
@@ -131,6 +163,9 @@ class _Finder:
         return spec
 
 
+_FINDER = _Finder()
+
+
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
@@ -139,6 +174,8 @@ class _Loader(SourceFileLoader):
 
 def _patch_module(name: str) -> None:
     module = sys.modules.get(name)
+    for action in _on_import.pop(name, ()):
+        action()
     for patch, path in _waiting[name]:
         holder, _, attribute = path.rpartition(".")
         owner = getattr(module, "__dict__", {}).get(holder) if holder else module

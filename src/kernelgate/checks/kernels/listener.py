@@ -28,7 +28,7 @@ def kernel_launch(launch: hooks.Launch) -> Generator[None, Any, Any]:
         kernel_log.note(launch.kernel)
     result = yield
     if launch.kernel:
-        kernel_log.note(launch.kernel, launched=True)
+        kernel_log.note(launch.kernel, launched=not launch.skipped, skipped=launch.skipped)
     return result
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from kernelgate.case.deadlines import Clock
+from kernelgate.machine.gpu_models import SIMULATE
 from kernelgate.machine.hardware import VISIBLE, Target
 from kernelgate.records import ROOT, Case
 from kernelgate.records.model import SESSION, enclosing
@@ -319,6 +320,7 @@ class Supervisor:
                 environment |= hooks.target_environment(target)
             if not target.runs:
                 environment[VISIBLE] = ""  # Build as a machine without a GPU would.
+                environment[SIMULATE] = target.arch
             self._nurseries[target] = ForkServer(self._invocation, environment)
         return self._nurseries[target]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from kernelgate.case import hooks
 from kernelgate.case.hooks import Kernel
-from kernelgate.toolchains.cutlass_dsl import code
+from kernelgate.toolchains.cutlass_dsl import code, no_gpu
 from kernelgate.toolchains.patching import (
     Function,
     Hooks,
@@ -111,5 +111,6 @@ HOOKS = Hooks(
     modules=("cutlass", "cutlass.cute"),
     distributions=("nvidia-cutlass*",),
     is_compile_error=_is_compile_error,
+    without_gpu=lambda model: no_gpu.patches(model, (_FUNCTION, _CUDA_FUNCTION)),
     target_environment=lambda target: {} if target.runs else {"CUTE_DSL_ARCH": target.arch},
 )

@@ -30,5 +30,5 @@ def as_launcher(function: Callable[..., Any], kernel: Kernel | None) -> Callable
 
 @functools.cache
 def _read(file: Path, modified: int, toolchain: str) -> Kernel | None:
-    kernel = Kernel.read(toolchain, lambda: read_library(file), lambda: file.name)
+    kernel = Kernel.read(toolchain, lambda: read_library(file), lambda: file.name, dry_run=None)
     return kernel if kernel.facts else None

@@ -1,5 +1,7 @@
 """Sees TileLang's compiles and launches."""
 
+import functools
+import weakref
 from contextvars import ContextVar
 from typing import Any
 
@@ -16,7 +18,7 @@ from kernelgate.toolchains.patching import (
     launching,
     set_kernel,
 )
-from kernelgate.toolchains.tilelang import code
+from kernelgate.toolchains.tilelang import code, no_gpu
 
 _NAME = "tilelang"
 _in_jit = ContextVar("in_jit", default=False)
@@ -40,8 +42,12 @@ def _announce(value: Any, /, *args: Any, **kwargs: Any) -> None:
     if not is_instance(value, "JITKernel"):
         return
     if not (kernel := kernel_of(value)):
-        kernel = Kernel.read(_NAME, lambda: code.read(value), lambda: value.prim_func)
-        for holder in filter(None, (value, getattr(value, "adapter", None))):
+        holders = [each for each in (value, getattr(value, "adapter", None)) if each]
+        dry_run = functools.partial(no_gpu.dry_run, weakref.proxy(holders[-1]))
+        kernel = Kernel.read(
+            _NAME, lambda: code.read(value), lambda: value.prim_func, dry_run=dry_run
+        )
+        for holder in holders:
             set_kernel(holder, kernel)
     hooks.compiled(kernel)
 
@@ -86,6 +92,7 @@ HOOKS = Hooks(
     ),
     modules=("tilelang",),
     distributions=("tilelang*",),
+    without_gpu=no_gpu.patches,
     # The import asks torch for a GPU. Unless NVML answers, no later fork can use CUDA.
     target_environment=lambda target: {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"},
 )

@@ -13,7 +13,7 @@ from kernelgate.toolchains.patching import (
     launching,
     set_kernel,
 )
-from kernelgate.toolchains.triton import code
+from kernelgate.toolchains.triton import code, no_gpu
 
 _NAME = "triton"
 
@@ -62,4 +62,5 @@ HOOKS = Hooks(
     modules=("triton",),
     distributions=("triton", "pytorch-triton*", "triton-rocm"),
     is_compile_error=_is_compile_error,
+    without_gpu=no_gpu.patches,
 )

@@ -1,0 +1,1 @@
+"""Simulates a GPU, so that unchanged tests compile their kernels on a machine without one."""

@@ -1,0 +1,67 @@
+"""Lets a test go on past its value checks once they mean nothing, to reach its later kernels."""
+
+import ast
+import builtins
+import functools
+import inspect
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from kernelgate.checks.no_gpu.state import STATE
+
+_HAS_VALUES = "_kernelgate_has_values"
+_GUARD = f"try: pass\nexcept AssertionError:\n if {_HAS_VALUES}(): raise"
+
+
+def guard_assert_statements() -> None:
+    """Make pytest's rewriting of `assert` also catch the error of a check that has no values."""
+    from _pytest.assertion import rewrite
+
+    setattr(builtins, _HAS_VALUES, lambda: STATE.has_values)
+    rewrite.PYC_TAIL = f".simulated{rewrite.PYC_TAIL}"  # A run on a GPU must not load this code.
+    visit = rewrite.AssertionRewriter.visit_Assert
+
+    def visit_guarded(self: Any, statement: ast.Assert) -> list[ast.stmt]:
+        guard: Any = ast.parse(_GUARD).body[0]
+        for node in ast.walk(guard):
+            ast.copy_location(node, statement)
+        guard.body = visit(self, statement)
+        return [guard]
+
+    rewrite.AssertionRewriter.visit_Assert = visit_guarded  # type: ignore[method-assign,assignment]
+
+
+def guard_helpers(module: ModuleType) -> None:
+    """Guard the functions named `assert_*` that a module defines or has imported."""
+    for name, value in list(vars(module).items()):
+        if name.lstrip("_").startswith("assert_") and inspect.isfunction(value):
+            setattr(module, name, value if hasattr(value, _HAS_VALUES) else _guarded(value))
+
+
+def skipping(function: Callable[..., Any], answer: object = None) -> Callable[..., Any]:
+    """For a function that only compares values."""
+
+    @functools.wraps(function)
+    def compare(*args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        return function(*args, **kwargs) if STATE.has_values else answer
+
+    return _guarded(compare)
+
+
+def _guarded(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function is still called, since a helper may launch kernels of its own."""
+
+    @functools.wraps(function)
+    def check(*args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        try:
+            return function(*args, **kwargs)
+        except AssertionError:
+            if STATE.has_values:
+                raise
+        return None
+
+    setattr(check, _HAS_VALUES, True)
+    return check

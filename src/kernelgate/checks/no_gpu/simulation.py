@@ -1,0 +1,90 @@
+"""Starts the simulation in a process, and makes its launches do nothing. It needs no pytest."""
+
+import functools
+import sys
+import traceback
+from collections.abc import Generator
+from typing import Any
+
+from kernelgate.case import hooks
+from kernelgate.checks.no_gpu import assertions
+from kernelgate.checks.no_gpu.state import STATE
+from kernelgate.machine.gpu_models import GpuModel, simulated
+from kernelgate.records.model import KernelFacts
+from kernelgate.toolchains import patching
+
+#: A kernel that is loaded from a file does not say how much shared memory it is launched with.
+_dynamic_shared: dict[str | None, int] = {}
+
+
+class OutOfResources(RuntimeError):
+    """The GPU would refuse the launch."""
+
+
+@functools.cache
+def start() -> None:
+    if not (model := simulated()):
+        return
+    hooks.PLUGINS.register(_Launches(model))
+    patching.when_imported("torch", functools.partial(_patch_torch, model))
+
+
+def _patch_torch(model: GpuModel) -> None:
+    import torch
+
+    from kernelgate.checks.no_gpu import device, tensors
+
+    device.install(model)
+    tensors.install()
+    vars(torch.testing)["assert_close"] = assertions.skipping(torch.testing.assert_close)
+    for name in ("allclose", "equal"):
+        setattr(torch, name, assertions.skipping(getattr(torch, name), True))
+
+    def in_mode(run: patching.Function) -> patching.Function:
+        return lambda thread: (tensors.enter_thread(), run(thread))
+
+    patching.apply([patching.Patch("threads", in_mode, ("threading:Thread._bootstrap_inner",))])
+
+
+class _Launches:
+    def __init__(self, model: GpuModel) -> None:
+        self._model = model
+
+    @hooks.hookimpl
+    def kernel_compiled(self, kernel: hooks.Kernel) -> None:
+        for facts in kernel.facts:
+            if facts.dynamic_shared is not None:
+                _dynamic_shared[facts.digest] = facts.dynamic_shared
+
+    @hooks.hookimpl
+    def compile_failed(self, error: Exception) -> None:
+        """An autotuner tries configurations that cannot be built, and does so on a GPU too."""
+        callers = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(None))
+        if any("autotun" in file and "/test_" not in file for file in callers):
+            STATE.rejected.append("".join(traceback.format_exception_only(error)).strip())
+        else:
+            STATE.errors.append(error)
+
+    @hooks.hookimpl(wrapper=True)
+    def kernel_launch(self, launch: hooks.Launch) -> Generator[None, Any, Any]:
+        __tracebackhide__ = True
+        if not (launch.kernel and launch.kernel.facts):  # It runs on the CPU.
+            return (yield)
+        for facts in launch.kernel.facts:
+            self._check_resources(facts)
+        launch.skip()
+        result = yield
+        STATE.skipped_launch = True
+        if tensors := sys.modules.get("kernelgate.checks.no_gpu.tensors"):
+            tensors.mark_uncomputed((launch.args, dict(launch.kwargs), result))
+        return result
+
+    def _check_resources(self, facts: KernelFacts) -> None:
+        __tracebackhide__ = True
+        dynamic = facts.dynamic_shared or _dynamic_shared.get(facts.digest, 0)
+        if (needed := facts.shared + dynamic) > self._model.shared_memory:
+            raise OutOfResources(
+                f"too many resources requested for launch: {facts.name} needs {needed} bytes of "
+                f"shared memory, and a block of an {self._model.product} has "
+                f"{self._model.shared_memory}"
+            )

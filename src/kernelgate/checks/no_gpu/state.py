@@ -1,0 +1,34 @@
+"""What the simulation has left out in the running case."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class State:
+    #: A launch did nothing, or the case read a tensor that such a launch should have written.
+    skipped_launch: bool = False
+    #: Large operations may give only the shapes of their results...
+    may_skip_values: bool = False
+    #: ...and one has.
+    skipped_values: bool = False
+    #: The sources of kernels that would have run and cannot be seen, such as `torch.compile`.
+    unseen: set[str] = field(default_factory=set)
+    #: The compile errors that were raised and not expected, whether or not they were caught.
+    errors: list[Exception] = field(default_factory=list)
+    #: The first line of each compile error that an autotuner met.
+    rejected: list[str] = field(default_factory=list)
+
+    @property
+    def has_values(self) -> bool:
+        """Whether the case's tensors hold what they would on a GPU."""
+        return not (self.skipped_launch or self.skipped_values)
+
+    def reset(self) -> None:
+        vars(self).update(vars(State()))
+
+    def note_unseen(self, source: str) -> None:
+        self.unseen.add(source)
+        self.skipped_launch = True
+
+
+STATE = State()

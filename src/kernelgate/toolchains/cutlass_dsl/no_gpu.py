@@ -1,0 +1,64 @@
+"""Lets the CuTe DSL take tensors and answer queries on a simulated GPU."""
+
+import ctypes
+from typing import Any
+
+from kernelgate.machine.gpu_models import GpuModel
+from kernelgate.toolchains.patching import Function, Patch, kernel_of, launching, replacing
+
+#: In a `DLManagedTensor`, the offset of its device's type, and the value for CUDA.
+_DEVICE_TYPE, _CUDA = 8, 2
+
+
+class _OnCuda:
+    """Exports a tensor as if it were on a GPU. Any other would be compiled for generic memory."""
+
+    def __init__(self, tensor: Any) -> None:
+        self._tensor = tensor
+
+    def __dlpack__(self, **options: Any) -> object:
+        import torch
+
+        capsule = torch.utils.dlpack.to_dlpack(self._tensor.detach())
+        prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        address = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        ctypes.c_int.from_address(address + _DEVICE_TYPE).value = _CUDA
+        return capsule
+
+
+def _taking_tensors(construct: Function) -> Function:
+    def constructed(self: object, tensor: Any, *args: Any, **kwargs: Any) -> None:
+        on_gpu = getattr(tensor, "is_cuda", False)
+        construct(self, _OnCuda(tensor) if on_gpu else tensor, *args, **kwargs)
+
+    return constructed
+
+
+def _not_loading(to: Function) -> Function:
+    """An executor would load the kernel. The function itself can be called in the same ways."""
+    return lambda self, *args, **kwargs: self if kernel_of(self) else to(self, *args, **kwargs)
+
+
+def patches(model: GpuModel, functions: tuple[str, ...]) -> list[Patch]:
+    """`functions` are the classes of compiled functions that load their kernel at a launch."""
+    queries = {
+        "__init__": lambda *_, **__: None,
+        "get_device_multiprocessor_count": lambda self: model.multiprocessors,
+        "get_l2_cache_size_in_bytes": lambda self: model.l2_cache,
+        "get_max_active_clusters": lambda self, cluster_size, *_, **__: (
+            model.multiprocessors // cluster_size
+        ),
+    }
+    calls = [f"{functions[0]}.{name}" for name in ("__call__", "run_compiled_program")]
+    return [
+        Patch("tensors", _taking_tensors, ("cutlass.cute.runtime:_Tensor.__init__",)),
+        Patch("executors without a GPU", _not_loading, [f"{each}.to" for each in functions]),
+        Patch("launches without a GPU", launching, calls),
+        *(
+            Patch("device queries", replacing(answer), (f"{_HARDWARE}.{name}",))
+            for name, answer in queries.items()
+        ),
+    ]
+
+
+_HARDWARE = "cutlass.utils.hardware_info:HardwareInfo"
