@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import torch
 
-from kernelgate.checks.no_gpu import tensors
+from kernelgate.checks.no_gpu.marks import CUDA, calling_module, is_torch
 from kernelgate.checks.no_gpu.state import STATE
 from kernelgate.machine.gpu_models import GpuModel
 
@@ -48,7 +48,7 @@ class Event:
 
 class Stream(_Context):
     cuda_stream = stream_id = device_index = 0
-    device = tensors.CUDA
+    device = CUDA
     synchronize = wait_stream = wait_event = _nothing
 
     def record_event(self, event: Event | None = None) -> Event:
@@ -79,7 +79,7 @@ class _Version(types.ModuleType):
 
     @property
     def cuda(self) -> str | None:
-        return None if tensors.is_called_by_torch() else "13.0"
+        return None if is_torch(calling_module()) else "13.0"
 
 
 def install(model: GpuModel) -> None:
@@ -101,8 +101,8 @@ def install(model: GpuModel) -> None:
     for name, answer in answers.items():
         setattr(torch.cuda, name, lambda *args, _answer=answer, **kwargs: _answer)
     vars(torch.cuda).update(
-        is_available=lambda: not tensors.is_called_by_torch(),
-        device_count=lambda: int(not tensors.is_called_by_torch()),
+        is_available=lambda: not is_torch(calling_module()),
+        device_count=lambda: int(not is_torch(calling_module())),
         Event=Event,
         Stream=Stream,
         ExternalStream=Stream,

@@ -102,7 +102,8 @@ def _only_skipped_values() -> bool:
 
 
 def _skipped_a_launch() -> bool:
-    return STATE.skipped_launch or any(each.skipped for each in kernel_log.usage().values())
+    in_subprocess = any(each.skipped for each in kernel_log.usage().values())
+    return STATE.skipped_launch or STATE.lacks_operation or in_subprocess
 
 
 def _is_the_toolchains(error: BaseException) -> bool:

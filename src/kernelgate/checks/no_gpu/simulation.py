@@ -32,16 +32,17 @@ def start() -> None:
 def _patch_torch(model: GpuModel) -> None:
     import torch
 
-    from kernelgate.checks.no_gpu import device, tensors
+    from kernelgate.checks.no_gpu import device, operations, placement
 
     device.install(model)
-    tensors.install()
+    placement.install()
+    operations.enter_thread()
     vars(torch.testing)["assert_close"] = assertions.skipping(torch.testing.assert_close)
     for name in ("allclose", "equal"):
         setattr(torch, name, assertions.skipping(getattr(torch, name), True))
 
     def in_mode(run: patching.Function) -> patching.Function:
-        return lambda thread: (tensors.enter_thread(), run(thread))
+        return lambda thread: (operations.enter_thread(), run(thread))
 
     patching.apply([patching.Patch("threads", in_mode, ("threading:Thread._bootstrap_inner",))])
 
@@ -75,8 +76,8 @@ class _Launches:
         launch.skip()
         result = yield
         STATE.skipped_launch = True
-        if tensors := sys.modules.get("kernelgate.checks.no_gpu.tensors"):
-            tensors.mark_uncomputed((launch.args, dict(launch.kwargs), result))
+        if marks := sys.modules.get("kernelgate.checks.no_gpu.marks"):
+            marks.mark_uncomputed((launch.args, dict(launch.kwargs), result))
         return result
 
     def _check_resources(self, facts: KernelFacts) -> None:

@@ -11,6 +11,8 @@ class State:
     may_skip_values: bool = False
     #: ...and one has.
     skipped_values: bool = False
+    #: An operation of torch's has no version for the CPU, so it gave only shapes.
+    lacks_operation: bool = False
     #: The sources of kernels that would have run and cannot be seen, such as `torch.compile`.
     unseen: set[str] = field(default_factory=set)
     #: The compile errors that were raised and not expected, whether or not they were caught.
@@ -21,7 +23,7 @@ class State:
     @property
     def has_values(self) -> bool:
         """Whether the case's tensors hold what they would on a GPU."""
-        return not (self.skipped_launch or self.skipped_values)
+        return not (self.skipped_launch or self.skipped_values or self.lacks_operation)
 
     def reset(self) -> None:
         vars(self).update(vars(State()))
