@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from kernelgate.checks.timing.lock import GpuLock
+from kernelgate.checks.timing.gpu_lock import GpuLock
 from kernelgate.checks.timing.stopwatch import measure
 
 _lock = functools.cache(GpuLock)

@@ -161,7 +161,7 @@ def test_another_tool_under_xdist_and_despite_xfail(project, fake_sanitizer):
     ],
 )
 def test_a_sanitizer_that_does_not_work_passes_nothing(project, fake_sanitizer, said, message):
-    impatient = "from kernelgate.sanitizer import log\nlog.PATIENCE = 0.5"
+    impatient = "from kernelgate.checks.sanitizer import log\nlog.PATIENCE = 0.5"
     project.write(test_a="def test_a(): pass", conftest=impatient)
     project.env["CANARY_REPORT"] = said
     assert project.pytest(SANITIZE).returncode == 1

@@ -9,7 +9,7 @@ import torch
 
 from kernelgate.case import deadlines
 from kernelgate.checks.gpu import Gpu
-from kernelgate.checks.timing import lock
+from kernelgate.checks.timing import gpu_lock
 from kernelgate.errors import MachineError
 from kernelgate.machine.hardware import Target
 from kernelgate.records.outcomes import Phase
@@ -111,7 +111,7 @@ def simulated(project, fake_driver, tmp_path):
 def locks(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
-    return lock.GpuLock
+    return gpu_lock.GpuLock
 
 
 def test_plain_tests_are_timed_once_they_pass(simulated):
@@ -193,7 +193,7 @@ def test_inner(): pass
 
 
 def test_no_wait_lasts_for_ever(locks, monkeypatch):
-    monkeypatch.setattr(lock, "PATIENCE", 0.05)
+    monkeypatch.setattr(gpu_lock, "TIMEOUT", 0.05)
     stuck, other = locks(), locks()
     stuck.share()
     with pytest.raises(MachineError, match="others kept the GPU"), other.alone():

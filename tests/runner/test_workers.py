@@ -4,7 +4,7 @@ import pytest
 
 from kernelgate.machine import capacity, hardware
 from kernelgate.records import Case
-from kernelgate.runner.isolation import memory
+from kernelgate.runner.isolation import out_of_memory
 
 INDEPENDENT = ("-o", "kernelgate_independent=true")
 LOG_IMPORT = "with open(f'{__name__}.log', 'a') as log: log.write('x')\n"
@@ -116,11 +116,11 @@ def test_running_out_of_memory_is_retried_alone(project, dist):
 
 
 def test_a_build_that_fails_as_the_kernel_kills_is_the_machines(monkeypatch, tmp_path):
-    monkeypatch.setattr(memory, "_COUNTERS", tmp_path / "vmstat")
+    monkeypatch.setattr(out_of_memory, "_COUNTERS", tmp_path / "vmstat")
     (tmp_path / "vmstat").write_text("pgfault 9\noom_kill 3\n")
-    failed = Case("a", memory.Outcome.COMPILE_ERROR, phase=memory.Phase.COMPILE)
-    assert memory.after_kills(failed, 3) == failed
-    assert memory.ran_out(memory.after_kills(failed, 2))
+    failed = Case("a", out_of_memory.Outcome.COMPILE_ERROR, phase=out_of_memory.Phase.COMPILE)
+    assert out_of_memory.classify_build(failed, 3) == failed
+    assert out_of_memory.caused(out_of_memory.classify_build(failed, 2))
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ DECLARATIONS = (
     "kernelgate_arch(arch): build for this GPU architecture, whichever is present",
     "kernelgate_deadline(phase, seconds): this case's own deadline for a phase",
     "kernelgate_kernel(*parameters): cases equal in these parameters share a compiled kernel",
-    "kernelgate_mutant(outcome): a planted fault, and the outcome that it must produce",
-    "kernelgate_provoked(how): the toolchain's fault is brought out on purpose",
+    "kernelgate_mutant(outcome): a planted bug, and the outcome that it must produce",
+    "kernelgate_provoked(how): the toolchain's bug is triggered on purpose",
     "kernelgate_timed(*names): time the launches of this case once it has passed",
 )
 
@@ -26,8 +26,8 @@ def cases(names: str, rows: Iterable[Any]) -> pytest.MarkDecorator:
     for row in rows:
         values = tuple(row) if len(parameters) > 1 else (row,)
         pairs = zip(parameters, values, strict=True)
-        words = (f"{name}={str(value).removeprefix('torch.')}" for name, value in pairs)
-        variants.append(pytest.param(*values, id="-".join(words)))
+        labels = (f"{name}={str(value).removeprefix('torch.')}" for name, value in pairs)
+        variants.append(pytest.param(*values, id="-".join(labels)))
     return pytest.mark.parametrize(parameters, variants)
 
 
@@ -50,7 +50,7 @@ def provoked(how: str) -> pytest.MarkDecorator:
 
 
 def timed(*names: str) -> pytest.MarkDecorator:
-    """Time the case's launches once it has passed. `names` are theirs, in order."""
+    """Time the case's launches once it has passed. `names` names them, in order."""
     return pytest.mark.kernelgate_timed(*names)
 
 
@@ -63,6 +63,10 @@ def mutants(**expected: Outcome | str) -> pytest.MarkDecorator:
         mark = pytest.mark.kernelgate_mutant(str(outcome))
         variants.append(pytest.param(name, id=mutant_id(name), marks=mark))
     return pytest.mark.parametrize(MUTANT_PARAMETER, variants)
+
+
+def parameters_of(item: pytest.Item) -> dict[str, Any]:
+    return dict(item.callspec.params) if hasattr(item, "callspec") else {}
 
 
 def mutant_id(name: str | None) -> str:

@@ -1,17 +1,17 @@
-"""The main pytest process: it has the cases collected once, and writes the record."""
+"""The main pytest process: it has a child collect the cases, and writes the record."""
 
 import argparse
 import os
 import secrets
 import sys
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from kernelgate.case import options
+from kernelgate.case import Wrapper, options
 from kernelgate.checks.sanitizer import launch
 from kernelgate.errors import InputError, MachineError
 from kernelgate.machine.hardware import Target, find_device
@@ -22,7 +22,8 @@ from kernelgate.records.known_issues import read_known_issues
 from kernelgate.records.model import SESSION
 from kernelgate.records.outcomes import Outcome, Require
 from kernelgate.runner import reporting
-from kernelgate.runner.isolation.diagnosis import describe
+from kernelgate.runner.isolation.children import ChildManager
+from kernelgate.runner.isolation.diagnosis import describe, is_failing_exit
 from kernelgate.runner.isolation.messages import Invocation, Planned
 from kernelgate.runner.isolation.supervisor import Supervisor
 from kernelgate.runner.recording import Recording
@@ -41,7 +42,7 @@ class Controller:
         self._config = config
         #: Failures of a pytest session, in any process. Another thread adds those of workers.
         self._session_failures: list[Case] = []
-        self._after = os.environ.pop(options.AFTER, None)
+        self._ready_pipe = os.environ.pop(options.AFTER, None)
         self._sanitizer = options.sanitizer(parsed)
         unusable = None
         try:
@@ -55,10 +56,9 @@ class Controller:
         path = self._root / Path(parsed.kernelgate).expanduser()
         manifest = read_manifest(Path(sys.prefix))
         env = parsed.kernelgate_env or (manifest.env if manifest else path.stem)
-        toolchain = manifest.toolchain if manifest else None
         run = describe_run(env, parsed.kernelgate_arch)
-        toolchain = toolchain or only_toolchain(run.packages)
-        self._run = replace(run, toolchain=toolchain, seed=parsed.kernelgate_seed)
+        toolchain = manifest.toolchain if manifest else only_toolchain(run.packages)
+        self._run = run = replace(run, toolchain=toolchain, seed=parsed.kernelgate_seed)
         rerun = _rerun_command(parsed, manifest)
         self._recording = Recording(path, self._run, config, parsed)
         config.add_cleanup(self._recording.close)
@@ -69,26 +69,25 @@ class Controller:
         except MachineError as error:
             self._recording.add(Case(ROOT, Outcome.MACHINE_ERROR, message=str(error), scope=True))
             raise
-        run = self._run
-        self._briefing = WorkerConfig(
+        self._worker_config = WorkerConfig(
             self._invocation, self._target, rerun, run.arch, run.toolchain
         )
         self._distribution = Distribution(
-            config, self._briefing, run, self._root, self._session_failures.append
+            config, self._worker_config, run, self._root, self._session_failures.append
         )
         config.pluginmanager.register(self._distribution)
 
     def _begin_imports(self, parsed: argparse.Namespace) -> None:
-        """Everything else that a run starts with takes less time, and is done meanwhile."""
+        """Start the fork server first: its imports take longer than the rest of the start-up."""
         options.check_machine(parsed)
         config, device = self._config, find_device()
         self._gpu_arch = device.arch if device else None
         self._target = Target.choose(parsed.kernelgate_arch, self._gpu_arch)
-        named = [
+        plugins = [
             f"-p{name}" for name in config.invocation_params.plugins or () if type(name) is str
         ]
         self._invocation = Invocation(
-            args=(*named, *options.without_record(list(map(str, config.invocation_params.args)))),
+            args=(*plugins, *options.without_record(list(map(str, config.invocation_params.args)))),
             cwd=str(config.invocation_params.dir),
             sys_path=tuple(sys.path),
             preload=tuple(config.getini("kernelgate_preload")),
@@ -96,30 +95,29 @@ class Controller:
             run=secrets.token_hex(16),
             independent=config.getini("kernelgate_independent"),
         )
-        self._supervisor = self._new_supervisor(self._invocation, parsed)
-        self._supervisor.preload()
+        self._children = self._new_manager(self._invocation, parsed)
 
-    def _new_supervisor(self, invocation: Invocation, parsed: argparse.Namespace) -> Supervisor:
+    def _new_manager(self, invocation: Invocation, parsed: argparse.Namespace) -> ChildManager:
         deadlines = options.deadlines(parsed)
-        made = Supervisor(invocation, dict(os.environ), deadlines, self._target, self._gpu_arch)
-        self._config.add_cleanup(made.close)
-        made.report_failure = self._session_failures.append
-        return made
+        manager = ChildManager(invocation, deadlines, self._target, self._session_failures.append)
+        self._config.add_cleanup(manager.close)
+        return manager
 
     def _try_conftests(self, parsed: argparse.Namespace) -> None:
-        """Workers start only after this, so where there are any it does not wait for a preload."""
-        trial = self._supervisor
+        """Load the first conftests in a child. Workers wait for this, so they skip the preload."""
+        trial = self._children
         if getattr(parsed, "numprocesses", None) or getattr(parsed, "tx", None):
-            trial = self._new_supervisor(replace(self._invocation, preload=()), parsed)
+            trial = self._new_manager(replace(self._invocation, preload=()), parsed)
         if broken := trial.load_conftests():
             self._recording.add(broken.case)
             raise InputError(f"{broken.case.outcome} before any test was collected: {broken.text}")
         self._root = self._recording.masker.root = Path(trial.root)
-        if trial is not self._supervisor:
-            self._supervisor.take_over(trial)
+        if trial is not self._children:
+            self._children.suspects = trial.suspects  # A conftest may have failed once.
+            trial.close()
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_sessionstart(self, session: pytest.Session) -> Generator[None, Any, Any]:
+    def pytest_sessionstart(self, session: pytest.Session) -> Wrapper:
         config = session.config
         config.option.continue_on_collection_errors = True
         result = yield  # xdist starts its workers.
@@ -128,36 +126,37 @@ class Controller:
             self._distribution.read_earlier_records()
             plan = self._collect(config)
         finally:
-            self._distribution.announce(plan)
+            self._distribution.send_plan(plan)
         self._cases = plan.cases
         if config.pluginmanager.has_plugin("dsession"):
             if not plan.cases:  # No worker will start a child whose exit could be checked.
-                self._supervisor.finish()
-            self._supervisor.rest(gently=False)
+                self._children.finish()
+            self._children.free_memory(kill=True)
         else:
-            config.pluginmanager.register(ProxyItems(self._briefing, plan.cases, self._supervisor))
+            supervisor = Supervisor(self._children, self._target, self._gpu_arch)
+            config.pluginmanager.register(ProxyItems(self._worker_config, plan.cases, supervisor))
         return result
 
     def _collect(self, config: pytest.Config) -> Plan:
-        if self._after and not os.read(int(self._after), 1):
+        if self._ready_pipe and not os.read(int(self._ready_pipe), 1):
             raise pytest.UsageError("kernelgate: the env's import was not confirmed")
-        self._supervisor.basetemp = config.option.basetemp
-        self._collection = collection = self._supervisor.collect()
-        self._root = self._recording.masker.root = Path(self._supervisor.root)
-        own = self._recording.plan(collection.uncollected, collection.cases.values())
+        self._children.basetemp = config.option.basetemp
+        self._collection = collection = self._children.collect()
+        self._root = self._recording.masker.root = Path(self._children.root)
+        own = self._recording.plan(collection.uncollected, collection.selected.cases)
         cases = _under_sanitizer(own, self._sanitizer)
         for scope in collection.uncollected.values():
             self._recording.add(scope.case)
-        return Plan(cases, tuple(scope.case for scope in self._supervisor.avoided.values()))
+        return Plan(cases, tuple(scope.case for scope in self._children.avoided.values()))
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_collection(self, session: pytest.Session) -> Generator[None, Any, Any]:
+    def pytest_collection(self, session: pytest.Session) -> Wrapper:
         hook = session.config.hook
         for scope in self._collection.uncollected.values():
             report = reporting.collect_report(scope, self._run.toolchain, self._issues)
             hook.pytest_collectreport(report=report)
         reporting.replay_warnings(session.config, self._collection.warnings, "collect")
-        deselected = [ProxyItem.of(session, case) for case in self._collection.deselected]
+        deselected = [ProxyItem.of(session, case) for case in self._collection.selected.deselected]
         if not session.config.pluginmanager.has_plugin("dsession"):  # For the terminal's count.
             selected = [ProxyItem.of(session, case) for case in self._cases]
             found = pytest.CollectReport("", "passed", None, [*selected, *deselected])
@@ -172,20 +171,20 @@ class Controller:
         self._record_session_failure()
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        if not isinstance(excinfo.value, BrokenPipeError):  # Whoever read the output has gone.
+        if not isinstance(excinfo.value, BrokenPipeError):  # The output's reader has exited.
             self._fail_session(f"INTERNALERROR: {describe(excinfo.value)}")
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        if isinstance(excinfo.value, pytest.exit.Exception) and excinfo.value.returncode != 0:
+        if is_failing_exit(excinfo.value):
             self._fail_session(describe(excinfo.value))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_report_teststatus(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> Wrapper:
         status = yield
         return getattr(report, reporting.STATUS, status)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, Any]:
+    def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
         if self._recording.broken:
             return (yield)
         self._record_session_failure()
@@ -245,13 +244,13 @@ class Controller:
 
 def _rerun_command(parsed: argparse.Namespace, manifest: Manifest | None) -> str:
     env = manifest and (manifest.arguments or manifest.env)
-    words = [f"kernelgate run {env} --" if env else "pytest --kernelgate rerun.jsonl"]
+    command = [f"kernelgate run {env} --" if env else "pytest --kernelgate rerun.jsonl"]
     for name in ("arch", "seed"):
         if value := getattr(parsed, f"kernelgate_{name}"):
-            words.append(f"--kernelgate-{name}={value}")
+            command.append(f"--kernelgate-{name}={value}")
     if tool := options.sanitizer(parsed):
-        words.append(f"--kernelgate-sanitize-tool={tool}")
-    return " ".join(words)
+        command.append(f"--kernelgate-sanitize-tool={tool}")
+    return " ".join(command)
 
 
 def _under_sanitizer(cases: Iterable[Planned], tool: str | None) -> tuple[Planned, ...]:

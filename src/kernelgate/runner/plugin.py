@@ -1,25 +1,22 @@
-"""The entry point. Every pytest run on the machine loads it, so it imports little until asked.
+"""The plugin's entry point. Every pytest run loads it, so the runner is imported only if used.
 
 PYTEST_DONT_REWRITE
 """
 
 import os
-import re
 import traceback
-import zlib
-from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
-from kernelgate.case import marks, options, write_log
+from kernelgate.case import Wrapper, marks, options, write_log
+from kernelgate.checks.gpu_fixture import gpu, pytest_runtest_call
 from kernelgate.errors import InputError, MachineError
-from kernelgate.machine import driver
-from kernelgate.machine.hardware import NO_GPU, Target, find_device
+from kernelgate.machine.hardware import NO_GPU
 from kernelgate.records import secrets
 
-if TYPE_CHECKING:
-    from kernelgate.checks.gpu import Gpu
+#: pytest finds the fixture and its hook here.
+__all__ = ["gpu", "pytest_runtest_call"]
 
 _CONTROLLER = "kernelgate-controller"
 
@@ -29,10 +26,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_load_initial_conftests(
-    early_config: pytest.Config, parser: pytest.Parser
-) -> Generator[None, Any, Any]:
-    """A conftest can hang or crash too, so supervision starts before the first is loaded."""
+def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser) -> Wrapper:
+    """Start supervising before the first conftest is loaded, since it can hang or crash too."""
     write_log.start()
     if early_config.pluginmanager.is_blocked("cacheprovider"):
         parser.addini("cache_dir", "unused, but set by `kernelgate run` for each env")
@@ -84,39 +79,3 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
             pytest.skip("a planted fault runs only under --kernelgate")
         if item.get_closest_marker("kernelgate_arch"):
             pytest.skip("a case for a named architecture runs only under --kernelgate")
-
-
-@pytest.fixture
-def gpu(request: pytest.FixtureRequest) -> Iterator["Gpu"]:
-    """Builds and launches kernels. With no GPU, the case ends after the build as `compiled`."""
-    from kernelgate.case.phases import phase
-
-    with phase("import"):
-        import torch
-
-        from kernelgate.checks.gpu import Gpu
-
-        target = request.config.stash.get(options.TARGET, None) or _unsupervised(request.config)
-        gpu = Gpu(target, opening=driver.is_opening())
-    # A mutant gets its twin's inputs.
-    case = re.sub(rf"{marks.MUTANT_PARAMETER}=\w+", "", request.node.nodeid)
-    seed = zlib.crc32(f"{request.config.option.kernelgate_seed} {case}".encode())
-    torch.default_generator.manual_seed(seed)
-    request.node.stash[options.GPU] = gpu
-    yield gpu
-    del request.node.stash[options.GPU]
-    gpu.release()
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, Any]:
-    __tracebackhide__ = True
-    result = yield
-    if gpu := item.stash.get(options.GPU, None):
-        gpu.conclude()
-    return result
-
-
-def _unsupervised(config: pytest.Config) -> Target:
-    device = find_device()
-    return Target.choose(config.option.kernelgate_arch, device.arch if device else None)

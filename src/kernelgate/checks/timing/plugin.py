@@ -10,7 +10,7 @@ import pytest
 
 from kernelgate.case import evidence, kernel_log, phases
 from kernelgate.case.options import GPU, TARGET, sanitizer
-from kernelgate.checks.timing.lock import GpuLock
+from kernelgate.checks.timing.gpu_lock import GpuLock
 from kernelgate.errors import MachineError
 from kernelgate.machine.hardware import CPU
 from kernelgate.records.model import Timing

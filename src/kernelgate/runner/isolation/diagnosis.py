@@ -1,9 +1,10 @@
-"""Gives an exception its outcome."""
+"""Decides which outcome an exception, or a report of pytest's, stands for."""
 
 import errno
 import re
 import signal
 import subprocess
+import sys
 import traceback
 import unittest
 from collections.abc import Iterator
@@ -13,9 +14,10 @@ import pytest
 from kernelgate.case.endings import DeviceFault, Ended
 from kernelgate.case.phases import phase_of
 from kernelgate.errors import MachineError
+from kernelgate.machine import driver
 from kernelgate.records import Case
 from kernelgate.records.outcomes import Outcome, Phase
-from kernelgate.runner.isolation.memory import EXHAUSTED, after_death
+from kernelgate.runner.isolation import out_of_memory
 from kernelgate.toolchains.patching import is_instance
 from kernelgate.toolchains.watching import HOOKS
 
@@ -56,7 +58,7 @@ def diagnose(case_id: str, error: BaseException, stage: str) -> Case:
 
 
 def diagnose_report(report: pytest.TestReport) -> Case | None:
-    """The outcome of a stage that a plugin ran elsewhere, so that only its report is known."""
+    """The outcome of a stage that a plugin ran in another process, from its report alone."""
     text = f"{report.longreprtext}\n{getattr(report, 'wasxfail', '')}".strip()
     if death := _FORK_DIED.search(text):
         stderr = [content.strip() for name, content in report.sections if "stderr" in name]
@@ -65,7 +67,7 @@ def diagnose_report(report: pytest.TestReport) -> Case | None:
         message = "\nstderr: ".join([f"the test's fork {how}", *stderr])
         code = None if name else int(death[2])
         crash = Case(report.nodeid, Outcome.CRASH, message=message, signal=name, exit_code=code)
-        return after_death(crash)
+        return out_of_memory.classify_crash(crash)
     if report.failed:
         outcome = Outcome.WRONG if report.when == "call" else Outcome.ERROR
         return Case(report.nodeid, outcome, message=text)
@@ -74,12 +76,28 @@ def diagnose_report(report: pytest.TestReport) -> Case | None:
     return Case(report.nodeid, Outcome.PASSED) if report.passed and report.when == "call" else None
 
 
+def device_fault() -> DeviceFault | None:
+    """Wait for the GPU, and return the error that its context is left in, if any."""
+    error = driver.pending_error()
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    if not error and cuda and cuda.is_initialized():  # ROCm, or a context that is not current.
+        try:
+            cuda.synchronize()
+        except RuntimeError as raised:
+            error = str(raised)
+    return DeviceFault(f"the GPU's context is left in error: {error}") if error else None
+
+
+def is_failing_exit(error: BaseException) -> bool:
+    return isinstance(error, pytest.exit.Exception) and error.returncode != 0
+
+
 def signal_name(number: int) -> str:
     return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
 
 def describe(error: BaseException) -> str:
-    """An error that is no case's, in words. A group's own message would hide its causes."""
+    """The text of an error outside any case. A group's own message would hide its causes."""
     if isinstance(error, BaseExceptionGroup):
         return "\n".join(map(describe, error.exceptions))
     if isinstance(error, pytest.exit.Exception):
@@ -91,7 +109,11 @@ def _outcome(error: BaseException, stage: str, phase: Phase | None) -> Outcome:
     chain = list(_chain(error))
     # An assertion's text is the user's data, and may quote any error.
     text = "\n".join(_message(link) for link in chain if not isinstance(link, AssertionError))
-    if any(map(_is_machines, chain)) or _MACHINE.search(text) or EXHAUSTED.search(text):
+    if (
+        any(map(_is_machine_error, chain))
+        or _MACHINE.search(text)
+        or out_of_memory.MESSAGE.search(text)
+    ):
         return Outcome.MACHINE_ERROR
     if isinstance(error, DeviceFault) or (phase is not Phase.COMPILE and _FAULT.search(text)):
         return Outcome.FAULT
@@ -112,7 +134,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _is_machines(error: BaseException) -> bool:
+def _is_machine_error(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM)
     if isinstance(error, AssertionError):
@@ -127,7 +149,7 @@ def _is_failed_check(error: BaseException) -> bool:
 
 
 def _message(error: BaseException) -> str:
-    """With the cause on the first line, where a toolchain has a blank or its generated source."""
+    """The error's text, cause first: a toolchain may open with a blank line or with source code."""
     text = "".join(traceback.format_exception_only(error)).strip()
     if not isinstance(error, AssertionError) and (diagnostic := _DIAGNOSTIC.search(text)):
         return f"{diagnostic[0]}\n{text}"

@@ -1,7 +1,7 @@
-"""The nursery, which imports the slow modules once, and the keeper that it forks for each child.
+"""The fork server's process, which imports slow modules once, and each child's reaper process.
 
-Neither computes nor touches CUDA, so a child can. A keeper outlives its supervisor just long enough
-to kill what is left, even when the supervisor got SIGKILL.
+Neither computes or touches CUDA, so that a child can. A reaper outlives its supervisor just long
+enough to kill the child's descendants, even when the supervisor got SIGKILL.
 """
 
 import contextlib
@@ -11,7 +11,6 @@ import importlib
 import os
 import signal
 import socket
-import struct
 import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection, wait
@@ -22,41 +21,36 @@ import psutil
 
 from kernelgate.machine import driver, lifetime
 from kernelgate.machine.hardware import VISIBLE
-from kernelgate.runner.isolation import child, exiting
+from kernelgate.runner.isolation.child import exiting, main
+from kernelgate.runner.isolation.fork_server import is_same_user
 from kernelgate.runner.isolation.messages import Fork
 
 _TRIAL_EXIT_SECONDS = 10
 
 
 def serve(descriptor: int, lifeline: int, preload: Sequence[str]) -> NoReturn:
-    """Fork a keeper for each connection, until the other end of `lifeline` is closed."""
+    """Fork a reaper for each connection, until the other end of `lifeline` is closed."""
     lifetime.die_with_parent()  # An import may hang.
     listener = socket.socket(fileno=descriptor)
     for each in (descriptor, lifeline):
         os.set_inheritable(each, False)
-    if not all(map(_import, preload)) or _has_children() or _spoils_forks() or _spoils_exits():
+    if not all(map(_import, preload)) or _has_children() or _breaks_forks() or _breaks_exits():
         _kill_descendants()
         os._exit(1)
     gc.freeze()  # Else each child's collector would walk these objects, and so copy their pages.
     gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 
-    def keep() -> int:
+    def reap() -> int:
         listener.close()
         os.close(lifeline)
-        return _keep(Connection(client.detach()))
+        return _run_reaper(Connection(client.detach()))
 
     while lifeline not in wait([listener, lifeline]):
         with listener.accept()[0] as client:
-            if is_ours(client):
-                _fork(keep)
+            if is_same_user(client):
+                _fork(reap)
     os._exit(0)
-
-
-def is_ours(connection: socket.socket) -> bool:
-    """Whether the other end is the same user's. An abstract address has no permissions."""
-    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-    return bool(struct.unpack("iII", credentials)[1] == os.geteuid())
 
 
 def _import(module: str) -> bool:
@@ -69,10 +63,10 @@ def _import(module: str) -> bool:
     return True
 
 
-def _spoils_forks() -> bool:
+def _breaks_forks() -> bool:
     """Whether an import has initialised CUDA, or has tried to and found no GPU.
 
-    The driver does not admit to the second, yet crashes when a fork tries again. So one does.
+    The driver does not report the second, yet crashes when a fork tries again, so try in a fork.
     """
     if driver.is_initialized():
         return True
@@ -88,7 +82,7 @@ def _spoils_forks() -> bool:
     return bool(os.waitpid(_fork(try_again), 0)[1])
 
 
-def _spoils_exits() -> bool:
+def _breaks_exits() -> bool:
     """Whether a fork cannot exit, because a library waits for a thread that the fork lacks."""
     os.waitpid(_fork(lambda: 0), 0)  # Well-behaved libraries end their threads at a fork.
     if psutil.Process().num_threads() == 1:
@@ -103,19 +97,19 @@ def _spoils_exits() -> bool:
     return bool(os.waitpid(_fork(try_exit), 0)[1])
 
 
-def _fork(main: Callable[[], int]) -> int:
+def _fork(function: Callable[[], int]) -> int:
     if pid := os.fork():
         return pid
     code = 1
     try:
-        code = main()
+        code = function()
     except Exception:
         traceback.print_exc()
     finally:
         os._exit(code)
 
 
-def _keep(control: Connection) -> int:
+def _run_reaper(control: Connection) -> int:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     lifetime.adopt_orphans()
 
@@ -126,7 +120,7 @@ def _keep(control: Connection) -> int:
         os.environ.update(request.variables)
         if request.opens_gpu:
             driver.open_in_background()
-        return child.main(request.args, Connection(channel), stacks)
+        return main.main(request.args, Connection(channel), stacks)
 
     try:
         control.send("ready")
@@ -160,7 +154,7 @@ def _watch(pid: int, control: Connection) -> int | None:
 
 
 def _has_children() -> bool:
-    """Living ones. This is far cheaper than listing them."""
+    """Whether any child is alive. This is far cheaper than listing them."""
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
@@ -170,7 +164,7 @@ def _has_children() -> bool:
 
 
 def _kill_descendants() -> None:
-    # Each round's orphans become children of this process, and the next round's victims.
+    # Each round's orphans become children of this process, and the next round kills them.
     while _has_children():
         children = psutil.Process().children()
         for process in children:

@@ -1,5 +1,6 @@
-"""What passes between a supervisor and the child process that runs its cases."""
+"""The messages between a supervisor and the child process that runs its cases."""
 
+import signal
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,9 @@ from kernelgate.case.evidence import Evidence
 from kernelgate.machine.hardware import Target
 from kernelgate.records import Case, Mutant
 from kernelgate.records.outcomes import Phase
+
+#: Makes the child write its Python stack, even while the GIL is held.
+DUMP_STACK = signal.SIGRTMIN + 3
 
 
 @dataclass(frozen=True)
@@ -20,15 +24,15 @@ class Invocation:
     preload: tuple[str, ...]
     #: The program, with its arguments, that the processes of cases run under.
     launcher: tuple[str, ...] = ()
-    #: A random name, by which the workers of one machine find what they share.
+    #: A random name, by which the workers of one machine find their fork server and memory lock.
     run: str = ""
-    #: The suite's word that no case needs another module imported, or a fixture left up.
+    #: The suite declares that its tests do not depend on each other's imports or fixtures.
     independent: bool = False
 
 
 @dataclass(frozen=True)
 class Planned:
-    """All that a supervisor knows of a case, whose module it never imports."""
+    """A case as the supervisor knows it, without importing its module."""
 
     nodeid: str
     path: str
@@ -40,9 +44,9 @@ class Planned:
     mutant: Mutant | None = None
     provoked: str | None = None
     timed: bool = False
-    #: Its group only saves a compile.
+    #: The group comes from `same_kernel`: splitting it costs a compile, and breaks nothing.
     for_kernel: bool = False
-    #: What the item must look like when it is built on demand. None if it must not be.
+    #: The signature that the item must have if it is built on demand. None forbids that.
     signature: int | None = None
 
 
@@ -51,7 +55,7 @@ class Planned:
 
 @dataclass(frozen=True)
 class Fork:
-    """To the keeper."""
+    """Asks a reaper to start its child."""
 
     args: tuple[str, ...]
     variables: Mapping[str, str]
@@ -66,16 +70,16 @@ class Collect:
     basetemp: str | None
     workerinput: dict[str, Any] | None
     #: The supervisor has the plan already, and needs only the ids.
-    planned: bool = False
-    #: Leave each module until `Load` names it.
-    lazily: bool = False
-    #: Leave each item until `Load` names it.
-    on_demand: bool = False
+    has_plan: bool
+    #: Import a module only when `Load` names it.
+    defer_modules: bool
+    #: Build an item only when `Load` names it.
+    on_demand: bool
 
 
 @dataclass(frozen=True)
 class Load:
-    """Collect whatever was put off of this case: its module, or its item."""
+    """Collect this case's deferred module or item."""
 
     nodeid: str
 
@@ -90,8 +94,7 @@ class RunCase:
 class Stop:
     """Tear the fixtures down and exit."""
 
-    #: Run the exit handlers too, as plain pytest would.
-    fully: bool = False
+    run_exit_handlers: bool = False
 
 
 # From the child.
@@ -105,7 +108,7 @@ class Importing:
 
 
 @dataclass(frozen=True)
-class Refused:
+class UsageError:
     """pytest rejected its arguments."""
 
     message: str
@@ -120,7 +123,7 @@ class Configured:
 
 @dataclass(frozen=True)
 class Uncollected:
-    """A scope that failed or was skipped, with pytest's account of it."""
+    """A scope that failed or was skipped, with pytest's text for it."""
 
     case: Case
     text: str
@@ -129,21 +132,23 @@ class Uncollected:
 
 
 @dataclass(frozen=True)
-class Collected:
-    #: With each item's signature, where items are built on demand.
-    ids: Mapping[str, int | None]
+class Selected:
     cases: tuple[Planned, ...] = ()
     deselected: tuple[Planned, ...] = ()
 
 
 @dataclass(frozen=True)
+class Collected:
+    #: The signature of each item by its id, or None unless items are built on demand.
+    ids: Mapping[str, int | None]
+
+
 class Capturing:
     """Followed by the descriptor of the file in which pytest captures stderr."""
 
 
-@dataclass(frozen=True)
 class Started:
-    """The child is alive and has taken the case on."""
+    """The child is alive and has received the case."""
 
 
 @dataclass(frozen=True)
@@ -152,20 +157,19 @@ class Entered:
 
 
 @dataclass(frozen=True)
-class Found:
+class StageResult:
     """The outcome of one stage of the case."""
 
     case: Case
 
 
 @dataclass(frozen=True)
-class FoundSubtest:
+class SubtestResult:
     """The outcome of a subtest, with its description for an id."""
 
     case: Case
 
 
-@dataclass(frozen=True)
 class SettingUp:
     """A try at the case begins. A plugin such as pytest-rerunfailures may make several."""
 
@@ -179,7 +183,7 @@ class SessionFailed:
 
 @dataclass(frozen=True)
 class Attached:
-    """Further fields of the case's record."""
+    """A check has added evidence to the case."""
 
     fields: Evidence
 
@@ -200,13 +204,12 @@ class Warned:
     nodeid: str
 
 
-@dataclass(frozen=True)
 class Finished:
     """The case and its teardown are over."""
 
 
 def plain(value: Any) -> Any:
-    """A copy of built-in types only, so that unpickling it imports none of the user's code."""
+    """Copy into built-in types, so that unpickling imports none of the user's code."""
     if value is None or type(value) in (bool, int, float, str, bytes):
         return value
     if isinstance(value, dict):

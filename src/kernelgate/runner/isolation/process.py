@@ -1,4 +1,4 @@
-"""The supervisor's handle on one child: its messages, or an account of how it died."""
+"""The supervisor's handle on one child: receives its messages, or explains how it died."""
 
 import contextlib
 import os
@@ -15,8 +15,7 @@ from multiprocessing.reduction import recv_handle
 from kernelgate.case.deadlines import Clock
 from kernelgate.records import Case
 from kernelgate.records.outcomes import Outcome, Phase
-from kernelgate.runner.isolation import memory, messages
-from kernelgate.runner.isolation.child import DUMP_STACK
+from kernelgate.runner.isolation import messages, out_of_memory
 from kernelgate.runner.isolation.diagnosis import signal_name
 from kernelgate.runner.isolation.fork_server import ForkServer
 
@@ -24,7 +23,7 @@ _EXIT_GRACE = 5.0
 _STACK_WAIT = 0.5
 _FRAMES = 8
 #: The frames that lie between a test and the toolchain that it calls.
-_HOOK_FRAME = re.compile(r"/pluggy/|/kernelgate/(case|checks|code|runner|toolchains)/")
+_HOOK_FRAME = re.compile(r"/pluggy/|/kernelgate/(case|checks|runner|toolchains)/")
 _STDERR_BYTES = 1000
 
 
@@ -36,18 +35,19 @@ class Died(Exception):
 
 
 class Child:
-    def __init__(self, nursery: ForkServer, variables: Mapping[str, str], opens_gpu: bool) -> None:
+    def __init__(self, server: ForkServer, variables: Mapping[str, str], opens_gpu: bool) -> None:
         self._stacks = tempfile.TemporaryFile()  # noqa: SIM115
         self._stderr: int | None = None
         self._channel, theirs = Pipe()
         with theirs:
-            self._keeper = nursery.fork(
-                theirs.fileno(), self._stacks.fileno(), variables, opens_gpu
-            )
+            self._reaper = server.fork(theirs.fileno(), self._stacks.fileno(), variables, opens_gpu)
         self._exiting = False
-        #: The first reason that it gave why plain pytest would exit with an error.
+        #: The first reason that the child gave why plain pytest would exit with an error.
         self.failure: str | None = None
         self.alive = True
+        #: The child has run a case that did not fail, and none since that could have damaged it.
+        self.healthy = False
+        self.oom_kills_before = 0
 
     def send(self, message: object) -> None:
         with contextlib.suppress(OSError):  # The next `receive` tells how it died.
@@ -68,21 +68,21 @@ class Child:
                     case _:
                         return message
         except (EOFError, OSError):
-            raise Died(memory.after_death(self._crash(clock))) from None
+            raise Died(out_of_memory.classify_crash(self._crash(clock))) from None
         raise Died(self._hang(clock))
 
     def stop(self, grace: float) -> None:
-        """Let it tear its fixtures down, for `grace` seconds at most."""
+        """Let the child tear its fixtures down, for `grace` seconds at most."""
         if self.alive:
             if grace:
                 self.send(messages.Stop())
-            self._keeper.reap(grace)
+            self._reaper.reap(grace)
             self._release()
 
     def exit(self, deadlines: Mapping[str, float]) -> Case | None:
-        """Let it end as plain pytest would. The result is its crash or hang, if it had one."""
+        """Let the child end as plain pytest would, and return its crash or hang, if any."""
         self._exiting = True
-        self.send(messages.Stop(fully=True))
+        self.send(messages.Stop(run_exit_handlers=True))
         clock = Clock(deadlines, Phase.IMPORT)  # Unloading gets as long as loading.
         try:
             while True:
@@ -91,13 +91,13 @@ class Child:
             return None if death.case.exit_code == 0 else replace(death.case, phase=None)
 
     def _crash(self, clock: Clock) -> Case:
-        code = self._keeper.reap(_EXIT_GRACE)
+        code = self._reaper.reap(_EXIT_GRACE)
         name = signal_name(-code) if code and code < 0 else None
         how = f"was killed by {name}" if name else f"exited with code {code}"
         how = "stopped answering" if code is None else how
         when = "after its last case" if self._exiting else f"in the {clock.phase} phase"
         cause = f": {self.failure}" if self.failure else ""
-        message = f"the process {how} {when}{cause}{self._last_words()}"
+        message = f"the process {how} {when}{cause}{self._stack_and_stderr()}"
         self._release()
         exit_code = None if name else code
         return Case(
@@ -106,30 +106,29 @@ class Child:
 
     def _hang(self, clock: Clock) -> Case:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(self._keeper.child, DUMP_STACK)
+            os.kill(self._reaper.child, messages.DUMP_STACK)
         give_up = time.monotonic() + _STACK_WAIT
         while not os.fstat(self._stacks.fileno()).st_size and time.monotonic() < give_up:
             time.sleep(0.01)
-        self._keeper.reap(0.02)
+        self._reaper.reap(0.02)
         what = "exit after the last case" if self._exiting else f"end to the {clock.phase} phase"
-        message = f"no {what} within {clock.deadline:g} s"
-        case = Case("", Outcome.HANG, phase=clock.phase, message=message + self._last_words())
+        message = f"no {what} within {clock.deadline:g} s{self._stack_and_stderr()}"
         self._release()
-        return case
+        return Case("", Outcome.HANG, phase=clock.phase, message=message)
 
-    def _last_words(self) -> str:
-        """Where its Python code stood, and the end of its captured stderr."""
+    def _stack_and_stderr(self) -> str:
+        """The top of the child's Python stack, and the end of its captured stderr."""
         lines = _read(self._stacks.fileno(), 0, 2**16).splitlines()
         frames = [line for line in lines if line.startswith("  File ")]
         inside = takewhile(lambda frame: "/_pytest/" not in frame, frames)
         own = [frame for frame in inside if not _HOOK_FRAME.search(frame)]
-        words = "".join(f"\n{frame}" for frame in own[:_FRAMES])
+        text = "".join(f"\n{frame}" for frame in own[:_FRAMES])
         if self._stderr is not None and stat.S_ISREG((file := os.fstat(self._stderr)).st_mode):
             start = max(0, file.st_size - _STDERR_BYTES)
             tail = _read(self._stderr, start, _STDERR_BYTES)
             if tail := (tail.partition("\n")[2] if start else tail).strip():
-                words += f"\nstderr: {tail}"
-        return words
+                text += f"\nstderr: {tail}"
+        return text
 
     def _release(self) -> None:
         self.alive = False

@@ -1,4 +1,4 @@
-"""The controller's dealings with xdist: how many workers, what each is told, and who runs what."""
+"""The controller's xdist hooks: the number of workers, their settings, and the scheduler."""
 
 import os
 import pickle
@@ -26,7 +26,7 @@ class Distribution:
     def __init__(
         self,
         config: pytest.Config,
-        told: WorkerConfig,
+        worker: WorkerConfig,
         run: Run,
         root: Path,
         report_failure: Callable[[Case], None],
@@ -35,11 +35,11 @@ class Distribution:
         self._report_failure = report_failure
         self._config, self._run, self._root = config, run, root
         visible = os.environ.get(hardware.VISIBLE)
-        self._briefing = replace(told, gpus=hardware.gpu_orders(), visible=visible)
+        self._worker = replace(worker, gpus=hardware.gpu_orders(), visible=visible)
         self._workers = 0
         self._waiting: list[Any] = []
         self._plan = Plan()
-        self._announced: bytes | None = None
+        self._pickled_plan: bytes | None = None
         self._seconds: dict[str, float] = {}
         self._scheduler: Scheduler | None = None
 
@@ -48,10 +48,10 @@ class Distribution:
         paths = (path for pattern in patterns for path in pattern.parent.glob(pattern.name))
         self._seconds = ordering.earlier_seconds(paths)
 
-    def announce(self, plan: Plan) -> None:
-        self._plan, self._announced = plan, pickle.dumps(plan)
+    def send_plan(self, plan: Plan) -> None:
+        self._plan, self._pickled_plan = plan, pickle.dumps(plan)
         while self._waiting:
-            self._waiting.pop().send(self._announced)
+            self._waiting.pop().send(self._pickled_plan)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_auto_num_workers(self) -> int | None:
@@ -68,12 +68,12 @@ class Distribution:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        elsewhere = hosts.describe(node, self._run, self._root)
-        told = replace(self._briefing, number=self._workers, elsewhere=elsewhere)
+        remote = hosts.describe(node, self._run, self._root)
+        worker = replace(self._worker, number=self._workers, remote=remote)
         self._workers += 1
-        if (plan := self._announced) is None:
+        if (plan := self._pickled_plan) is None:
             self._waiting.append(plan := node.gateway.newchannel())
-        node.workerinput |= {worker_config.KEY: schema.dump(told), worker_config.PLAN: plan}
+        node.workerinput |= {worker_config.KEY: schema.dump(worker), worker_config.PLAN: plan}
         node.workerinput[worker_config.FAILURES] = failures = node.gateway.newchannel()
         failures.setcallback(lambda data: self._report_failure(schema.load(Case, data)))
 
@@ -82,11 +82,13 @@ class Distribution:
         """The other modes of `--dist` stay xdist's."""
         if config.option.dist not in ("load", "loadgroup"):
             return None
-        cases, independent = self._plan.cases, self._briefing.invocation.independent
+        cases, independent = self._plan.cases, self._worker.invocation.independent
         units = ordering.units(cases, self._seconds, self._workers, independent=independent)
         self._scheduler = Scheduler(cases, units, self._workers, look_ahead=not independent)
         return self._scheduler
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._scheduler and (data := getattr(report, reporting.CASE, None)):
-            self._scheduler.note(vars(report).get("node"), failed=data[-1]["outcome"] in RED)
+            self._scheduler.note_outcome(
+                vars(report).get("node"), failed=data[-1]["outcome"] in RED
+            )

@@ -1,4 +1,4 @@
-"""Workers that `--tx` starts with files, packages or a GPU of their own."""
+"""Supports workers that `--tx` starts with files, packages or a GPU of their own."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ from kernelgate.records.scrub import scrub
 from kernelgate.runner.xdist.worker_config import RemoteWorker, WorkerConfig
 from kernelgate.toolchains import TOOLCHAINS
 
-_DECISIVE = ("kernelgate", "torch", *(each.distribution for each in TOOLCHAINS.values()))
+_MUST_MATCH = ("kernelgate", "torch", *(each.distribution for each in TOOLCHAINS.values()))
 
 
 def describe(node: Any, run: Run, root: Path) -> RemoteWorker | None:
@@ -26,25 +26,25 @@ def describe(node: Any, run: Run, root: Path) -> RemoteWorker | None:
     spec = node.gateway.spec
     if spec.popen and not (spec.chdir or spec.python or spec.via or spec.env):
         return None
-    there = None
-    if spec.chdir:  # xdist copies each folder of `--rsyncdir` to there, under its own name.
+    remote_root = None
+    if spec.chdir:  # xdist copies each folder of `--rsyncdir` to the host, under its own name.
         copied = (each for each in node.nodemanager.roots if root.is_relative_to(each))
-        there = next((str(root.relative_to(each.parent)) for each in copied), None)
-    packages = {name: run.packages[name] for name in _DECISIVE if name in run.packages}
-    return RemoteWorker(there, run.gpu, packages)
+        remote_root = next((str(root.relative_to(each.parent)) for each in copied), None)
+    packages = {name: run.packages[name] for name in _MUST_MATCH if name in run.packages}
+    return RemoteWorker(remote_root, run.gpu, packages)
 
 
-def masked(case: Case, told: WorkerConfig, root: str) -> Case:
+def masked(case: Case, worker: WorkerConfig, root: str) -> Case:
     """Mask a message on the worker's host, whose name and paths the controller does not know."""
-    return replace(case, message=scrub(case.message, Path(root))) if told.elsewhere else case
+    return replace(case, message=scrub(case.message, Path(root))) if worker.remote else case
 
 
-def settle_in(config: pytest.Config, told: WorkerConfig) -> WorkerConfig:
-    """The briefing for this worker's host. Raises MachineError if the record would misstate it."""
-    if not (elsewhere := told.elsewhere):
-        return told
+def adapt_to_host(config: pytest.Config, worker: WorkerConfig) -> WorkerConfig:
+    """The settings for this worker's host. Raises MachineError if it is unlike the record's."""
+    if not (remote := worker.remote):
+        return worker
     device, installed = hardware.find_device(), installed_packages(sys.path)
-    wanted = {"GPU": elsewhere.gpu} | dict(elsewhere.packages)
+    wanted = {"GPU": remote.gpu} | dict(remote.packages)
     found = {"GPU": device.model if device else None} | installed
     for name, value in wanted.items():
         if found.get(name) != value:
@@ -54,11 +54,11 @@ def settle_in(config: pytest.Config, told: WorkerConfig) -> WorkerConfig:
             )
     args = config.invocation_params.args
     invocation = replace(
-        told.invocation,
-        args=(*args, *([f"--rootdir={elsewhere.root}"] if elsewhere.root else [])),
+        worker.invocation,
+        args=(*args, *([f"--rootdir={remote.root}"] if remote.root else [])),
         cwd=str(config.invocation_params.dir),
         sys_path=tuple(sys.path),
-        launcher=launch.launcher(config, options.sanitizer(config.option), told.target),
+        launcher=launch.launcher(config, options.sanitizer(config.option), worker.target),
     )
     visible = os.environ.get(hardware.VISIBLE)
-    return replace(told, invocation=invocation, gpus=hardware.gpu_orders(), visible=visible)
+    return replace(worker, invocation=invocation, gpus=hardware.gpu_orders(), visible=visible)

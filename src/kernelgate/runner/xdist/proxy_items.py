@@ -1,13 +1,14 @@
-"""Shows pytest and xdist a stand-in for each case, while a child runs the real one."""
+"""Shows pytest and xdist a proxy item for each case, while a child runs the real one."""
 
 import shlex
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pytest
 
+from kernelgate.case import Wrapper
 from kernelgate.records import Case
 from kernelgate.records.known_issues import explain, read_known_issues
 from kernelgate.records.outcomes import RED
@@ -30,7 +31,7 @@ class ProxyItem(pytest.Item):
         return item
 
     def runtest(self) -> None:
-        raise AssertionError("a stand-in is never run")
+        raise AssertionError("a proxy item is never run")
 
     def reportinfo(self) -> tuple[Path, int | None, str]:
         return self.path, self.planned.line, self.planned.domain
@@ -38,10 +39,11 @@ class ProxyItem(pytest.Item):
 
 class ProxyItems:
     def __init__(
-        self, briefing: WorkerConfig, cases: Sequence[Planned], supervisor: Supervisor
+        self, worker: WorkerConfig, cases: Sequence[Planned], supervisor: Supervisor
     ) -> None:
-        self._briefing, self._cases, self._supervisor = briefing, cases, supervisor
-        self._issues = [i for i in read_known_issues() if i.affects(briefing.toolchain)]
+        self._worker, self._cases, self._supervisor = worker, cases, supervisor
+        self._children = supervisor.children
+        self._issues = [i for i in read_known_issues() if i.affects(worker.toolchain)]
         self._last: ProxyItem | None = None
 
     @pytest.hookimpl(tryfirst=True)
@@ -70,7 +72,7 @@ class ProxyItems:
     def pytest_runtest_protocol(self, item: ProxyItem, nextitem: ProxyItem | None) -> bool:
         if item is self._last:  # A signal from the scheduler.
             if nextitem is item:
-                self._supervisor.rest()
+                self._children.free_memory()
             return True
         self._last, hook = item, item.config.hook
         hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
@@ -79,29 +81,29 @@ class ProxyItems:
         attempt.case = self._for_record(attempt.case, item)
         attempt.subtests = [self._for_record(subtest, item) for subtest in attempt.subtests]
         reporting.replay_warnings(item.config, attempt.warnings, "runtest")
-        for report in reporting.case_reports(item, attempt, self._briefing.toolchain, self._issues):
+        for report in reporting.case_reports(item, attempt, self._worker.toolchain, self._issues):
             hook.pytest_runtest_logreport(report=report)
         hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
 
     def _for_record(self, case: Case, item: ProxyItem) -> Case:
         if case.outcome in RED:
-            case = replace(case, rerun=f"{self._briefing.rerun} {shlex.quote(item.planned.nodeid)}")
-        return hosts.masked(case, self._briefing, self._supervisor.root)
+            case = replace(case, rerun=f"{self._worker.rerun} {shlex.quote(item.planned.nodeid)}")
+        return hosts.masked(case, self._worker, self._children.root)
 
     def _is_known(self, case: Case) -> bool:
-        return explain(self._issues, case, self._briefing.toolchain) is not None
+        return explain(self._issues, case, self._worker.toolchain) is not None
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, Any]:
-        """The child ends before the user's closing hooks run here, which may end this process."""
+    def pytest_runtestloop(self, session: pytest.Session) -> Wrapper:
+        """End the child before the user's closing hooks, which may end this process."""
         try:
             result = yield
         except session.Failed:  # As with -x.
-            self._supervisor.finish()
+            self._children.finish()
             raise
-        self._supervisor.finish()
+        self._children.finish()
         return result
 
     def pytest_sessionfinish(self) -> None:
-        self._supervisor.close()
+        self._children.close()

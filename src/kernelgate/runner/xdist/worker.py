@@ -7,11 +7,13 @@ import signal
 import pytest
 
 from kernelgate.case import options
+from kernelgate.case.lock import ReadWriteLock
 from kernelgate.errors import MachineError
-from kernelgate.machine import hardware, lifetime
+from kernelgate.machine import lifetime
+from kernelgate.machine.hardware import VISIBLE
 from kernelgate.records import ROOT, Case, schema
 from kernelgate.records.outcomes import Outcome
-from kernelgate.runner.isolation.memory_lock import MemoryLock
+from kernelgate.runner.isolation.children import ChildManager
 from kernelgate.runner.isolation.messages import Uncollected
 from kernelgate.runner.isolation.supervisor import Supervisor
 from kernelgate.runner.xdist import hosts, worker_config
@@ -24,33 +26,35 @@ def join(config: pytest.Config) -> None:
     if worker_config.KEY not in workerinput:
         return
     lifetime.die_with_parent()
-    # On Ctrl-C a worker just dies, and its keepers clean up: only the controller has to unwind.
+    # On Ctrl-C a worker just dies, and its reapers clean up: only the controller has to unwind.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    told = schema.load(WorkerConfig, workerinput.pop(worker_config.KEY))
-    coming = workerinput.pop(worker_config.PLAN)
+    worker = schema.load(WorkerConfig, workerinput.pop(worker_config.KEY))
+    sent_plan = workerinput.pop(worker_config.PLAN)
     failures = workerinput.pop(worker_config.FAILURES)
     avoid = []
     try:
-        told = hosts.settle_in(config, told)
+        worker = hosts.adapt_to_host(config, worker)
     except MachineError as error:
         avoid.append(Case(ROOT, Outcome.MACHINE_ERROR, message=str(error), scope=True))
+
+    def report_failure(case: Case) -> None:
+        failures.send(schema.dump(hosts.masked(case, worker, children.root)))
+
     deadlines = options.deadlines(config.option)
-    supervisor = Supervisor(told.invocation, os.environ, deadlines, told.target, told.gpu_arch)
-    config.add_cleanup(supervisor.close)
-    supervisor.report_failure = lambda case: failures.send(
-        schema.dump(hosts.masked(case, told, supervisor.root))
-    )
-    supervisor.preload()
-    supervisor.basetemp, supervisor.workerinput = config.option.basetemp, dict(workerinput)
-    if (
-        told.gpus and os.environ.get(hardware.VISIBLE) == told.visible
-    ):  # Else a conftest has chosen.
-        supervisor.variables = {hardware.VISIBLE: told.gpus[told.number % len(told.gpus)]}
-    supervisor.room = room = MemoryLock(told.invocation.run)
-    config.add_cleanup(room.close)
+    children = ChildManager(worker.invocation, deadlines, worker.target, report_failure)
+    config.add_cleanup(children.close)
+    children.basetemp, children.workerinput = config.option.basetemp, dict(workerinput)
+    if worker.gpus and os.environ.get(VISIBLE) == worker.visible:  # Else a conftest has chosen.
+        children.variables = {VISIBLE: worker.gpus[worker.number % len(worker.gpus)]}
+    # Every worker opens the lock before the first case starts, so any of them may remove it.
+    memory_lock = ReadWriteLock(f"kernelgate-memory-{worker.invocation.run}", 0o700)
+    config.add_cleanup(memory_lock.remove)
     try:
-        plan: Plan = pickle.loads(coming if isinstance(coming, bytes) else coming.receive())
+        plan: Plan = pickle.loads(
+            sent_plan if isinstance(sent_plan, bytes) else sent_plan.receive()
+        )
     except EOFError:  # The controller has given up.
         plan = Plan()
-    supervisor.avoided = {c.id: Uncollected(c, c.message) for c in (*plan.avoid, *avoid)}
-    config.pluginmanager.register(ProxyItems(told, plan.cases, supervisor))
+    children.avoided = {c.id: Uncollected(c, c.message) for c in (*plan.avoid, *avoid)}
+    supervisor = Supervisor(children, worker.target, worker.gpu_arch, memory_lock)
+    config.pluginmanager.register(ProxyItems(worker, plan.cases, supervisor))

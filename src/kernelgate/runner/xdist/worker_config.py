@@ -1,4 +1,4 @@
-"""What the controller settles once for all of its workers."""
+"""The settings and the plan that the controller sends to its workers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from kernelgate.machine.hardware import Target
 from kernelgate.records import Case, Identity
 from kernelgate.runner.isolation.messages import Invocation, Planned
 
-#: Keys in xdist's `workerinput`: of the briefing, and of the plan or a channel on which it follows.
+#: Keys in xdist's `workerinput`: of the settings, and of the plan or a channel that will carry it.
 KEY, PLAN = "kernelgate", "kernelgate_plan"
 #: Likewise, of the channel on which a worker reports that a pytest session of its own failed.
 FAILURES = "kernelgate_failures"
@@ -15,7 +15,7 @@ FAILURES = "kernelgate_failures"
 
 @dataclass(frozen=True)
 class RemoteWorker:
-    """For a worker that has files, packages or a GPU of its own."""
+    """Describes a worker that has files, packages or a GPU of its own."""
 
     #: pytest's rootdir there, if it is not left to pytest.
     root: str | None = None
@@ -32,12 +32,12 @@ class WorkerConfig:
     rerun: str
     gpu_arch: str | None = None
     toolchain: Identity | None = None
-    #: The worker's place among the workers.
+    #: The worker's index, from 0.
     number: int = 0
-    #: The values of CUDA_VISIBLE_DEVICES that workers take in turn, and the one that they replace.
+    #: The values of CUDA_VISIBLE_DEVICES that workers take in rotation, and its original value.
     gpus: tuple[str, ...] = ()
     visible: str | None = None
-    elsewhere: RemoteWorker | None = None
+    remote: RemoteWorker | None = None
 
 
 @dataclass(frozen=True)

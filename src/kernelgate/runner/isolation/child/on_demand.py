@@ -7,12 +7,12 @@ time. An item's signature shows whether that made a difference; if so, everythin
 
 import os
 import zlib
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import pytest
 
-Wrapper = Generator[None, Any, Any]
+from kernelgate.case import Wrapper
 
 #: A function's first batch has this many items, and each batch is this many times the last.
 _BATCH = 4
@@ -21,27 +21,27 @@ _CACHES = ("_inicache", "_bestrelpathcache", "__warningregistry__")
 
 
 class OnDemand:
-    """A plugin that puts off every test class and function until `build` needs it."""
+    """A plugin that defers every test class and function until `build` needs it."""
 
     def __init__(self) -> None:
         #: The arguments of `pytest_pycollect_makeitem`, by the id of the class or function.
-        self._put_off: dict[str, dict[str, Any]] = {}
+        self._deferred: dict[str, dict[str, Any]] = {}
         #: For each function, the parameter sets that have no item yet, by the id of that item.
         self._unbuilt: dict[str, dict[str, Any]] = {}
         self._batches: dict[str, int] = {}
         self._scope = self._wanted = ""
 
     def build(self, session: pytest.Session, nodeid: str) -> list[pytest.Item]:
-        """The item with this id, and some that follow it."""
+        """Build the item with this id, and some that follow it."""
         scope, _, names = nodeid.partition("::")
         items: list[pytest.Item] = []
         for name in names.partition("[")[0].split("::"):
             scope += f"::{name}"
-            if arguments := self._put_off.pop(scope, None):
+            if arguments := self._deferred.pop(scope, None):
                 self._scope, self._wanted = scope, nodeid
                 made = arguments["collector"].ihook.pytest_pycollect_makeitem(**arguments) or []
                 if self._unbuilt.get(scope):
-                    self._put_off[scope] = arguments
+                    self._deferred[scope] = arguments
                 for node in made if isinstance(made, list) else [made]:
                     items += session.genitems(node)
         return items
@@ -52,7 +52,7 @@ class OnDemand:
     ) -> list[pytest.Item] | None:
         if (scope := f"{collector.nodeid}::{name}") == self._scope:
             return None
-        self._put_off[scope] = {"collector": collector, "name": name, "obj": obj}
+        self._deferred[scope] = {"collector": collector, "name": name, "obj": obj}
         return []
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -70,7 +70,7 @@ class OnDemand:
 
 
 def signature(item: pytest.Item) -> int:
-    """A checksum of what hooks do to an item: its marks, fixtures, properties and numbers."""
+    """A checksum of the item's marks, fixtures, properties and numbers, which hooks may change."""
     marks = [(m.name, _numbers([*m.args, *m.kwargs.values()])) for m in item.iter_markers()]
     fixtures = sorted(getattr(item, "fixturenames", ()))
     traits = marks, fixtures, len(item.user_properties), _numbers(vars(item).values())
@@ -82,9 +82,9 @@ def _numbers(values: Iterable[object]) -> list[object]:
 
 
 class HookWatcher:
-    """A plugin that notices when a hook keeps something that it learned from the list of items."""
+    """A plugin that notices when a hook stores something while it sees the list of items."""
 
-    #: No item can then be built on demand, since a test may use what was kept.
+    #: No item can then be built on demand, since a test may use the stored value.
     keeps_state = False
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -108,7 +108,7 @@ class HookWatcher:
 
 
 def _state(session: pytest.Session, plugins: Iterable[object]) -> list[object]:
-    """A shallow picture of the places in which a hook can leave something for a test."""
+    """A shallow snapshot of the places in which a hook can leave something for a test."""
     config = session.config
     owners = (session, config, config.option, *plugins)
     places = [config.stash._storage, *(getattr(owner, "__dict__", {}) for owner in owners)]

@@ -1,4 +1,4 @@
-"""Recognises a failure for want of memory, which says nothing about a toolchain."""
+"""Recognises running out of memory, which is the machine's failure and not the toolchain's."""
 
 import re
 from dataclasses import replace
@@ -8,7 +8,7 @@ from kernelgate.records import Case
 from kernelgate.records.outcomes import Outcome, Phase
 
 # As worded by CUDA and its libraries, torch, libc, C++, LLVM, nvcc, gcc, a shell and subprocess.
-EXHAUSTED = re.compile(
+MESSAGE = re.compile(
     r"(CUDA|HIP|LLVM|catastrophic)( error:|_ERROR_)? ?out.of.memory|cudaErrorMemoryAllocation"
     r"|CU(BLAS|DNN|SPARSE|SOLVER)_STATUS_ALLOC_FAILED|\b(OutOf)?MemoryError\b|std::bad_alloc"
     r"|DefaultCPUAllocator: (can't allocate|not enough) memory|Cannot allocate memory"
@@ -20,23 +20,24 @@ _COUNTERS = Path("/proc/vmstat")
 _KILLED = "the kernel killed a process for want of memory (MemoryError)"
 
 
-def ran_out(case: Case) -> bool:
-    return case.outcome is Outcome.MACHINE_ERROR and bool(EXHAUSTED.search(case.message))
+def caused(case: Case) -> bool:
+    return case.outcome is Outcome.MACHINE_ERROR and bool(MESSAGE.search(case.message))
 
 
-def after_death(case: Case) -> Case:
+def classify_crash(case: Case) -> Case:
     """SIGKILL is how the kernel ends a process when memory runs out. No toolchain sends it."""
-    return replace(case, outcome=Outcome.MACHINE_ERROR) if EXHAUSTED.search(case.message) else case
+    return replace(case, outcome=Outcome.MACHINE_ERROR) if MESSAGE.search(case.message) else case
 
 
 def kills() -> int:
-    """How many processes the kernel has killed for memory since it started."""
+    """How many processes the kernel has killed for lack of memory since it booted."""
     counters = _COUNTERS.read_text() if _COUNTERS.exists() else ""
     return int(match[1]) if (match := re.search(r"\boom_kill (\d+)", counters)) else 0
 
 
-def after_kills(case: Case, before: int) -> Case:
+def classify_build(case: Case, kills_before: int) -> Case:
     """A toolchain whose compiler was killed may report a failed build, and not say why."""
-    if case.outcome is Outcome.COMPILE_ERROR and case.phase is Phase.COMPILE and kills() > before:
+    build_failed = case.outcome is Outcome.COMPILE_ERROR and case.phase is Phase.COMPILE
+    if build_failed and kills() > kills_before:
         return replace(case, outcome=Outcome.MACHINE_ERROR, message=f"{_KILLED}\n{case.message}")
     return case
