@@ -80,7 +80,7 @@ def test_a_failure_stays_but_a_machine_error_and_a_cut_line_are_run_again(projec
     ],
 )
 def test_a_finished_record_ends_as_it_did(project, source, code):
-    imports = "import pytest\nfrom kernelgate.marks import mutants\n"
+    imports = "import pytest\nfrom kernelgate.case.marks import mutants\n"
     project.write(test_a=f"{imports}def test_a(): pass\n{source}")
     assert project.pytest().returncode == code
     before = (project.root / "run.jsonl").read_text()
@@ -105,6 +105,7 @@ def test_a_shard_of_an_env_outlasts_a_start_that_fails(project, wheelhouse):
     wheelhouse.add_dsl("4.7.0")
     project.write(test_a=SUITE)
     own = ("kernelgate", "run", "cutlass-dsl-4.7.0", "--results=out", "--shard=1/2", "--resume")
+    own += ("--no-kernels",)
     tests = ("--", "test_a.py", "-o", "kernelgate_preload=")
     project.env["NO_MEMORY"] = "c"
     assert project.run(*own, *tests).returncode == 1

@@ -55,7 +55,7 @@ def run(cases, count, *, independent=True, seconds=None, failing=()):
             each.clock = now if each is worker or len(each.queue) < 2 else each.clock
         if not worker.is_signalled():
             worker.ran.append(worker.queue[0])
-            scheduler.note(worker, failed=worker.queue[0] in failing)
+            scheduler.note_outcome(worker, failed=worker.queue[0] in failing)
         index = worker.queue.popleft()
         scheduler.mark_test_complete(worker, index, cost[index])
     return [worker.ran for worker in workers], now

@@ -206,6 +206,7 @@ def test_green_shards_pass_the_gate_only_together(project):
     project.write(test_a=SUITE)
     assert project.pytest("--kernelgate-shard=1/2").returncode == 0
     gate = ("kernelgate", "gate", "run.shard-*.jsonl", "run.shard-*.jsonl", "--require=compile")
+    gate += ("--no-kernels",)
     done = project.run(*gate)
     assert (done.returncode, "shard 2/2 is missing" in done.stdout) == (3, True)
     done = project.pytest("--kernelgate-shard=2/2", "-n1", "--dist=loadgroup")

@@ -4,6 +4,7 @@ import pytest
 
 from kernelgate.machine import capacity, hardware
 from kernelgate.records import Case
+from kernelgate.records.outcomes import Outcome, Phase
 from kernelgate.runner.isolation import out_of_memory
 
 INDEPENDENT = ("-o", "kernelgate_independent=true")
@@ -118,7 +119,7 @@ def test_running_out_of_memory_is_retried_alone(project, dist):
 def test_a_build_that_fails_as_the_kernel_kills_is_the_machines(monkeypatch, tmp_path):
     monkeypatch.setattr(out_of_memory, "_COUNTERS", tmp_path / "vmstat")
     (tmp_path / "vmstat").write_text("pgfault 9\noom_kill 3\n")
-    failed = Case("a", out_of_memory.Outcome.COMPILE_ERROR, phase=out_of_memory.Phase.COMPILE)
+    failed = Case("a", Outcome.COMPILE_ERROR, phase=Phase.COMPILE)
     assert out_of_memory.classify_build(failed, 3) == failed
     assert out_of_memory.caused(out_of_memory.classify_build(failed, 2))
 
@@ -139,7 +140,7 @@ def test_workers_follow_the_quota_and_the_gpus(monkeypatch, tmp_path, quota, fre
 def test_auto_workers_each_get_another_gpu_first(project):
     project.env |= {"FAKE_GPUS": "2", "CUDA_VISIBLE_DEVICES": "3,5"}
     project.write(
-        conftest="from kernelgate.envs import capacity; capacity.workers = lambda each: 3",
+        conftest="from kernelgate.machine import capacity; capacity.workers = lambda each: 3",
         test_a="""
         import os, pytest
         @pytest.mark.parametrize("n", range(3))
