@@ -57,13 +57,13 @@ class _Bisection:
         #: The comparison of the good end with each release that was probed.
         self.steps: dict[int, Comparison] = {}
 
-    def run(self, number: int, *, again: bool = False) -> tuple[Record, RunResult]:
+    def run(self, number: int, *, again: bool = False) -> RunResult:
         spec, settings = self._spec(number), self._settings
         path = claim(settings.record_path(spec.file_name))
         cache = RecordCache(settings.cache, reuse=not again)
         record, result = run_and_read(spec, self._selection, settings, path, cache, self.shared)
         self.records[number] = record
-        return record, result
+        return result
 
     def compare_ends(self) -> Comparison:
         """Choose to bisect outcomes, else code, else times: each may break in another release."""
@@ -92,7 +92,7 @@ class _Bisection:
         return compare_in_rounds(judge, next(sides), next(sides), timed)
 
     def probe(self, number: int, ends: Comparison, *, again: bool = False) -> BisectResult:
-        result = self.run(number, again=again)[1]
+        result = self.run(number, again=again)
         regressed = {each.id for each in ends.having(Change.REGRESSION)}
         step = self.steps[number] = self.compare(0, number, regressed)
         status = judge_step(ends, step, self.topic)
@@ -129,8 +129,7 @@ def bisect(
 
 def _bisect(bisection: _Bisection, issues: Sequence[KnownIssue]) -> int:
     names = bisection.names
-    good, result = bisection.run(0)
-    result.check_usage(good)
+    bisection.run(0).check_usage(bisection.records[0])
     bisection.run(len(names) - 1)
     ends = bisection.compare_ends()
     ends = replace(ends, doubts=(*ends.doubts, *bisection.shared.doubts()))

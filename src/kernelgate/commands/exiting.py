@@ -59,7 +59,7 @@ def _fail(message: str, code: int) -> int:
 
 
 def _reopen(old: TextIO | None, descriptor: int) -> tuple[_Stream, TextIO]:
-    if old is None:  # It was closed. Every write must fail, and no other file may get its number.
+    if old is None:  # Writes to a closed stream must fail, and no other file may get its number.
         os.dup2(os.open(os.devnull, os.O_RDONLY), descriptor)
     stream = _Stream(descriptor, "w", closefd=False)
     encoding = old.encoding if old else "utf-8"

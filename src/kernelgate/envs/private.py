@@ -68,7 +68,7 @@ def private_folders(caches: Path, share: Collection[Path]) -> Iterator[dict[str,
             MACHINE_TEMP: str(machine_temp()),
         }
     finally:
-        with contextlib.suppress(OSError):  # It stays if it holds anything, for a warm rerun.
+        with contextlib.suppress(OSError):  # A folder with files stays, for a warm rerun.
             temp.rmdir()
 
 

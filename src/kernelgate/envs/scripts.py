@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kernelgate.envs.base_python import BasePython
 
-#: Valid as a shell script and as Python, since a `#!` line has no room for a long path.
+#: Valid as a shell script and as Python, since a `#!` line cannot hold a long path.
 _START = """#!/bin/sh
 '''exec' {python} "$0" "$@"
 ' '''
