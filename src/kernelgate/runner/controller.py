@@ -94,6 +94,7 @@ class Controller:
             launcher=launch.launcher(config, self._sanitizer, self._target),
             run=secrets.token_hex(16),
             independent=config.getini("kernelgate_independent"),
+            simulates=config.getini("kernelgate_simulate"),
         )
         self._children = self._new_manager(self._invocation, parsed)
 

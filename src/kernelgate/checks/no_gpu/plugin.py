@@ -1,6 +1,5 @@
 """Gives a case on a simulated GPU its outcome: `compiled` at best, once a launch was skipped."""
 
-import os
 import re
 import traceback
 import unittest
@@ -18,7 +17,7 @@ from kernelgate.case.options import GPU
 from kernelgate.case.phases import phase_of
 from kernelgate.checks.no_gpu import assertions, simulation
 from kernelgate.checks.no_gpu.state import STATE
-from kernelgate.machine.gpu_models import SIMULATE, simulated
+from kernelgate.machine.gpu_models import simulated
 from kernelgate.records.model import Simulation
 from kernelgate.records.outcomes import Outcome, Phase
 from kernelgate.records.scrub import scrub
@@ -39,19 +38,16 @@ _NEEDS_GPU = re.compile(
 _MOST_REJECTED, _WIDTH = 50, 200
 
 
-@pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> Wrapper:
-    if not early_config.getini("kernelgate_simulate"):
-        os.environ.pop(SIMULATE, None)
+_EXPECTING = ("_pytest.raises:RaisesExc.__exit__", "unittest.case:_AssertRaisesContext.__exit__")
+
+
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    """The earliest hook: the project's own plugins may ask for the GPU as they are imported."""
     if simulated():
         simulation.start()
         assertions.guard_assert_statements()
         patching.apply([patching.Patch("expected errors", patching.after(_expected), _EXPECTING)])
-        early_config.pluginmanager.register(_Cases())
-    return (yield)
-
-
-_EXPECTING = ("_pytest.raises:RaisesExc.__exit__", "unittest.case:_AssertRaisesContext.__exit__")
+        pluginmanager.register(_Cases())
 
 
 def _expected(suppressed: bool, context: object, kind: object, error: object, _: object) -> None:

@@ -11,7 +11,7 @@ from kernelgate.checks.no_gpu import assertions
 from kernelgate.checks.no_gpu.state import STATE
 from kernelgate.machine.gpu_models import GpuModel, simulated
 from kernelgate.records.model import KernelFacts
-from kernelgate.toolchains import patching
+from kernelgate.toolchains import patching, watching
 
 #: A kernel that is loaded from a file does not say how much shared memory it is launched with.
 _dynamic_shared: dict[str | None, int] = {}
@@ -25,6 +25,7 @@ class OutOfResources(RuntimeError):
 def start() -> None:
     if not (model := simulated()):
         return
+    watching.watch()
     hooks.PLUGINS.register(_Launches(model))
     patching.when_imported("torch", functools.partial(_patch_torch, model))
 

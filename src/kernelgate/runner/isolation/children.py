@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from kernelgate.machine.gpu_models import SIMULATE
 from kernelgate.machine.hardware import VISIBLE, Target
 from kernelgate.records import ROOT, Case
 from kernelgate.records.outcomes import Outcome
@@ -160,6 +161,9 @@ class ChildManager:
                 environment |= hooks.target_environment(target)
             if not target.runs:
                 environment[VISIBLE] = ""  # Build as a machine without a GPU would.
+            environment.pop(SIMULATE, None)
+            if self._invocation.simulates and not target.runs:
+                environment[SIMULATE] = target.arch
             self._fork_servers[target] = ForkServer(self._invocation, environment)
         return self._fork_servers[target]
 

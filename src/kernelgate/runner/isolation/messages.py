@@ -28,6 +28,8 @@ class Invocation:
     run: str = ""
     #: The suite declares that its tests do not depend on each other's imports or fixtures.
     independent: bool = False
+    #: A target that has no GPU here gets a simulated one.
+    simulates: bool = False
 
 
 @dataclass(frozen=True)
