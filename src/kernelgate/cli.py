@@ -188,6 +188,13 @@ def gate(
     require: Annotated[
         Require, typer.Option(help="With `compile`, builds are evidence enough.")
     ] = Require.RUN,
+    after: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The results of this gate without a GPU. Run only the cases that it chose.",
+        ),
+    ] = None,
     added: With = None,
     with_baseline: WithOne = None,
     with_candidate: WithOne = None,
@@ -220,13 +227,15 @@ def gate(
     outputs = {kind: path for kind, path in named.items() if path}
     sides, added_to = (baseline, candidate), (with_baseline or (), with_candidate or ())
     policy = _policy(timing, max_slowdown, allow_code_changes, kernels)
+    args, both = context.obj or (), added or ()
     request = Request(
-        sides, require, context.obj or (), added or (), added_to, toolchain, headers, reuse, policy
+        sides, require, args, both, added_to, toolchain, headers, reuse, policy, results, after
     )
 
     def settings() -> Settings:
         # Without a GPU the sides are still built, since a build that breaks is an answer too.
-        common = _settings(results, cache, arch, None if require is Require.RUN else require, share)
+        needed = None if require is Require.RUN and not after else require
+        common = _settings(results, cache, arch, needed, share)
         return replace(common, recreate=recreate, outputs=tuple(outputs.values()))
 
     verdict = command.gate(request, settings, read_known_issues(known_issues), waivers, outputs)

@@ -10,6 +10,8 @@ from kernelgate.records.outcomes import Require
 from kernelgate.records.reader import records_in
 
 _REPORT = ("index.html", "compatibility.md", "matrix.json", "matrix.schema.json", "badges")
+#: The files that a gate without a GPU leaves for its second stage.
+GPU_CASES, FIRST_STAGE = "gpu-cases.txt", "first-stage.json.gz"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,6 @@ class Settings:
     @property
     def own_paths(self) -> set[Path]:
         """The paths that kernelgate writes. They may lie in the user's project."""
-        reports = (self.results / name for name in _REPORT)
+        reports = (self.results / name for name in (*_REPORT, GPU_CASES, FIRST_STAGE))
         written = (*records_in(self.results), *self.results.glob(claims.LOCKS), *reports)
         return {path.resolve() for path in (self.envs, self.cache, *written, *self.outputs)}

@@ -1,5 +1,6 @@
 """Compares two records case by case, and derives the verdict."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,8 @@ from kernelgate.gate import rules
 from kernelgate.gate.change import BLOCKING, Change, classify
 from kernelgate.gate.doubts import doubts
 from kernelgate.gate.finding import Finding, Policy, Sides, TimingRound
+from kernelgate.gate.gpu_cases import GpuCases, choose
+from kernelgate.gate.machine_code import MachineCode, compare_code
 from kernelgate.gate.waivers import Waiver, why_unused
 from kernelgate.records.model import ROOT, SESSION, Case, Record
 from kernelgate.records.outcomes import FAILURES, NO_ANSWER, RED, Outcome, Require
@@ -54,6 +57,27 @@ class Comparison:
     idle_waivers: tuple[tuple[Waiver, str], ...] = ()
     #: Remarks for the reader. They have no effect on the verdict.
     notes: tuple[str, ...] = ()
+    #: The gate without a GPU that chose the cases of these two records.
+    first_stage: "Comparison | None" = None
+
+    @property
+    def all_cases(self) -> "Comparison":
+        """The comparison whose records have every case."""
+        return self.first_stage or self
+
+    @property
+    def is_first_stage(self) -> bool:
+        """Whether neither side had a GPU, so that a second stage can follow."""
+        runs = (self.baseline.run, self.candidate.run)
+        return not any(run.has_gpu_for(run.target) for run in runs)
+
+    @functools.cached_property
+    def code(self) -> MachineCode:
+        return compare_code(self.baseline, self.candidate)
+
+    @functools.cached_property
+    def gpu_cases(self) -> GpuCases:
+        return choose(self.baseline, self.candidate, self.code)
 
     def having(self, change: Change) -> list[Difference]:
         return [difference for difference in self.differences if difference.change is change]

@@ -15,6 +15,18 @@ def kernels_in(case: Case, record: Record, toolchain: str | None = None) -> set[
     return {digest for usage in _pinned(case, record, toolchain) for digest in usage.kernels}
 
 
+def called_in(case: Case, record: Record, toolchain: str | None = None) -> set[str]:
+    """Those of the digests that were launched, or would have been on a GPU."""
+    return {digest for usage in _pinned(case, record, toolchain) for digest in usage.called}
+
+
+def launched_and_passed(record: Record, toolchain: str | None = None) -> set[str]:
+    """The digests of the kernels that ran on the GPU in a test that passed."""
+    passed = (c for c in record.on_gpu if c.outcome is Outcome.PASSED and not c.subtest_of)
+    usages = (usage for case in passed for usage in _pinned(case, record, toolchain))
+    return {digest for usage in usages if not usage.skipped for digest in usage.called}
+
+
 def has_launch(case: Case, record: Record, toolchain: str | None = None) -> bool:
     return any(usage.kernels and usage.launched for usage in _pinned(case, record, toolchain))
 
@@ -36,7 +48,7 @@ def why_no_evidence(
             return "only loaded kernels that this env did not build"
         return "built no kernel"
     passed_on_gpu = case.outcome is Outcome.PASSED and record.run.has_gpu_for(case.target)
-    ran = passed_on_gpu and any(usage.launched for usage in built)
+    ran = passed_on_gpu and any(usage.launched and not usage.skipped for usage in built)
     return None if ran or require is Require.COMPILE else "ran no kernel on a GPU"
 
 

@@ -8,6 +8,7 @@ from kernelgate.records import ROOT, Case, Identity, Record, kernels
 from kernelgate.records.known_issues import KnownIssue, explain
 from kernelgate.records.mutants import UNTRIED, Catch, judge
 from kernelgate.records.outcomes import BUILT, EVIDENCE, RED, Outcome, Require
+from kernelgate.records.simulated import describe_gaps
 from kernelgate.records.text import printable, tally
 
 #: The summary names this many failures.
@@ -79,6 +80,7 @@ def _lines(
         yield "mutants (planted bugs): " + "; ".join(f"{n} {c}" for c, n in catches.items())
     yield from (kernels.describe_unhooked(*hook) for hook in sorted(kernels.unhooked(record)))
     yield kernels.describe_kernels(record, require)
+    yield from describe_gaps(record)
     if reason := why_not_green(record, require, needs_kernel):
         yield f"not green: {reason}"
     by_target = defaultdict(list)

@@ -13,7 +13,7 @@ from kernelgate.case.options import GPU, TARGET, sanitizer
 from kernelgate.checks.timing.gpu_lock import GpuLock
 from kernelgate.errors import MachineError
 from kernelgate.machine.hardware import CPU
-from kernelgate.records.model import Timing
+from kernelgate.records.model import Timing, enclosing
 from kernelgate.records.outcomes import Phase
 from kernelgate.records.scrub import scrub_id
 
@@ -30,7 +30,8 @@ Wrapper = Generator[None, Any, Any]
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if (only := config.option.kernelgate_only_timed) is not None:
         wanted = set(only)
-        items[:] = [item for item in items if scrub_id(item.nodeid, config.rootpath) in wanted]
+        ids = ((item, scrub_id(item.nodeid, config.rootpath)) for item in items)
+        items[:] = [item for item, id in ids if not wanted.isdisjoint([id, *enclosing(id)])]
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:

@@ -3,20 +3,27 @@
 import contextlib
 import glob
 import os
-from collections.abc import Callable, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kernelgate.commands.gate import first_stage
 from kernelgate.commands.gate.request import SIDES, Request
 from kernelgate.commands.gate.waiver_file import find_waivers, read_waivers
 from kernelgate.envs.arguments import Kind, classify
-from kernelgate.envs.settings import Settings
+from kernelgate.envs.settings import FIRST_STAGE, GPU_CASES, Settings
 from kernelgate.errors import InputError
 from kernelgate.gate import Comparison, Verdict, compare
+from kernelgate.gate.change import BLOCKING
 from kernelgate.gate.finding import TimingRound
 from kernelgate.gate.formats.text import describe
+from kernelgate.gate.machine_code import has_full_digests
+from kernelgate.gate.stages import further_cases, join_stages
+from kernelgate.gate.waivers import Waiver
 from kernelgate.records import Record
 from kernelgate.records.known_issues import KnownIssue
+from kernelgate.records.outcomes import Require
 from kernelgate.records.secrets import mask_record
 from kernelgate.records.shards import files_in, read_shards
 
@@ -32,6 +39,7 @@ def gate(
     waivers_file = waivers_file or find_waivers(Path.cwd())
     records = [side for side in request.sides if classify(side) is Kind.RECORD]
     inputs = [*map(Path, request.sides), *(file for side in records for file in _shards(side))]
+    inputs += [request.after / FIRST_STAGE] if request.after else []
     _clear(outputs, [*inputs, waivers_file] if waivers_file else inputs)
     waivers = read_waivers(waivers_file) if waivers_file else ()
     given = [mask_record(read_shards(side)) if side in records else None for side in request.sides]
@@ -42,14 +50,27 @@ def gate(
     def judge(old: Record, new: Record, rounds: Sequence[TimingRound] = ()) -> Comparison:
         return compare(old, new, request.require, waivers, policy=request.policy, rounds=rounds)
 
-    if not (given[0] and given[1]):
+    def run(cases: Collection[str] | None = None) -> Comparison:
+        if given[0] and given[1]:
+            return judge(given[0], given[1])
         from kernelgate.commands.gate.sides import compare_sides
+        from kernelgate.envs.session import only
 
-        comparison = compare_sides(request, given, settings(), judge)
-    elif request.pytest_args or request.added:
+        if cases is None:
+            first_stage.remove(request.results)
+            return compare_sides(request, given, settings(), judge)
+        with tempfile.TemporaryDirectory() as folder:
+            return compare_sides(request, given, settings(), judge, only(cases, folder))
+
+    if all(given) and (request.pytest_args or request.added):
         raise InputError("both sides are records, so there is no run for --with or PYTEST_ARGS")
+    if request.after:
+        first = _read_first_stage(request.after, request, waivers)
+        comparison = _second_stage(first, run, may_run_more=not any(given))
     else:
-        comparison = judge(given[0], given[1])
+        comparison = run()
+        if comparison.is_first_stage and (not all(given) or has_full_digests(comparison.candidate)):
+            comparison = _write_first_stage(comparison, request)
     if any(given) and any(f.times for each in comparison.differences for f in each.findings):
         note = "the times are of separate runs, and a faster machine or day can hide a slowdown"
         comparison = replace(comparison, notes=(*comparison.notes, note))
@@ -57,6 +78,39 @@ def gate(
     for kind, path in outputs.items():
         _write(path, _render(kind, comparison, issues))
     return comparison.verdict
+
+
+def _write_first_stage(comparison: Comparison, request: Request) -> Comparison:
+    first_stage.write(folder := request.results, comparison, request.policy)
+    if comparison.verdict is Verdict.HOLD or not comparison.gpu_cases.cases:
+        return comparison
+    note = f"to run the cases in {folder / GPU_CASES}, repeat this gate on a GPU"
+    drop = " and no --require" if request.require is Require.COMPILE else ""
+    return replace(comparison, notes=(*comparison.notes, f"{note} with `--after {folder}`{drop}"))
+
+
+def _read_first_stage(folder: Path, request: Request, waivers: Sequence[Waiver]) -> Comparison:
+    """Judge the first stage again, so that today's waivers and options hold for both."""
+    if request.require is not Require.RUN:
+        raise InputError("--after runs cases on a GPU, so it does not go with --require compile")
+    stage = first_stage.read(folder)
+    old, new = mask_record(stage.baseline), mask_record(stage.candidate)
+    first = compare(old, new, Require.COMPILE, waivers, policy=request.policy)
+    return replace(first, doubts=(*first.doubts, *stage.doubts))
+
+
+def _second_stage(
+    first: Comparison, run: Callable[[Collection[str]], Comparison], *, may_run_more: bool
+) -> Comparison:
+    if not (cases := first.gpu_cases.cases.keys()):
+        doubt = "the first stage found no case for the GPU to run"
+        return replace(first, doubts=(*first.doubts, doubt))
+    joined = join_stages(first, second := run(cases))
+    # Another run replaces this one, so it must not follow a failure, which might not come again.
+    blocked = any(each.change in BLOCKING for each in joined.differences)
+    if may_run_more and not blocked and (further := further_cases(first, second)):
+        return join_stages(first, run(cases | further))
+    return joined
 
 
 def _shards(side: str) -> list[Path]:

@@ -24,3 +24,6 @@ class Request:
     headers: Path | None
     reuse: bool
     policy: Policy
+    results: Path
+    #: The results of the first stage, if this gate is the second.
+    after: Path | None

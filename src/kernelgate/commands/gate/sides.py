@@ -11,7 +11,7 @@ from kernelgate.envs.claims import claim
 from kernelgate.envs.pins.pyproject import project_name
 from kernelgate.envs.reuse import RecordCache
 from kernelgate.envs.run import run_and_read
-from kernelgate.envs.selection import select
+from kernelgate.envs.selection import Selection, select
 from kernelgate.envs.settings import Settings
 from kernelgate.envs.shared_files import SharedFiles
 from kernelgate.envs.sides import ParseContext, Side, moved, read_sides, to_specs
@@ -30,8 +30,12 @@ def compare_sides(
     given: Sequence[Record | None],
     settings: Settings,
     judge: Callable[[Record, Record, Sequence[TimingRound]], Comparison],
+    only: str | None = None,
 ) -> Comparison:
-    """Run each side that is not `given` as a record. Every argument is checked before that."""
+    """Run each side that is not `given` as a record. Every argument is checked before that.
+
+    `only` is the option that narrows the runs to some cases. Such runs are not cached.
+    """
     context = ParseContext.here(settings.cache, request.headers)
     to_run = [number for number, record in enumerate(given) if not record]
     sides = read_sides([request.sides[number] for number in to_run], context)
@@ -49,8 +53,9 @@ def compare_sides(
     for number, record in enumerate(given):
         if not record:
             reuse = request.reuse and number == 0 and not settings.recreate
-            spec, cache = specs[number], RecordCache(settings.cache, reuse)
-            record, result = run_and_read(spec, selection, settings, paths[number], cache, shared)
+            spec, cache = specs[number], None if only else RecordCache(settings.cache, reuse)
+            cases = Selection([only, *selection.args]) if only else selection
+            record, result = run_and_read(spec, cases, settings, paths[number], cache, shared)
             if number == to_run[0]:
                 result.check_usage(record)
             if result.reused:

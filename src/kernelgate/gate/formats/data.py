@@ -6,12 +6,13 @@ from dataclasses import asdict
 from typing import Any
 
 from kernelgate.gate.finding import Finding
+from kernelgate.gate.formats.coverage import compares_code
 from kernelgate.gate.formats.summary import summarise
 from kernelgate.gate.packages import moved_packages
 from kernelgate.gate.surface import surface_changes
 from kernelgate.gate.verdict import Comparison, Difference
-from kernelgate.records import schema
-from kernelgate.records.kernels import describe_kernels
+from kernelgate.records import schema, simulated
+from kernelgate.records.kernels import describe_kernels, launched_and_passed
 from kernelgate.records.known_issues import KnownIssue, explain
 
 FORMAT = 1
@@ -19,6 +20,7 @@ FORMAT = 1
 
 def to_json(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
     old, new = comparison.baseline.run, comparison.candidate.run
+    whole, first = comparison.all_cases, comparison.first_stage
 
     def case(each: Difference) -> dict[str, Any]:
         issue = explain(issues, each.candidate, new.toolchain) if each.candidate else None
@@ -40,16 +42,32 @@ def to_json(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> str:
         "baseline": schema.dump(old),
         "candidate": schema.dump(new),
         "evidence": describe_kernels(comparison.candidate, comparison.require),
+        "machine_code": _machine_code(comparison) if compares_code(whole) else None,
+        "stopped": dict(simulated.stops(whole.candidate).most_common()),
+        "unseen": dict(simulated.unseen(whole.candidate).most_common()),
+        "gpu_cases": whole.gpu_cases.cases if whole.is_first_stage else None,
+        "first_stage": first
+        and {
+            "baseline": schema.dump(first.baseline.run),
+            "candidate": schema.dump(first.candidate.run),
+        },
         "doubts": comparison.doubts,
         "notes": [text for label, text in summarise(comparison).facts if label == "note"],
         "packages": [asdict(each) for each in moved_packages(old, new)],
-        "surface": [
-            asdict(each) for each in surface_changes(comparison.baseline, comparison.candidate)
-        ],
+        "surface": [asdict(each) for each in surface_changes(whole.baseline, whole.candidate)],
         "idle_waivers": [asdict(w) | {"why": why} for w, why in comparison.idle_waivers],
         "cases": [case(each) for each in comparison.differences],
     }
     return json.dumps(data, indent=1, default=str) + "\n"
+
+
+def _machine_code(comparison: Comparison) -> dict[str, Any]:
+    code, ran = comparison.all_cases.code, launched_and_passed(comparison.candidate)
+    changed = [
+        {"name": code.name(digest), "digest": digest, "cases": cases, "run": digest in ran}
+        for digest, cases in code.changed.items()
+    ]
+    return {"identical": len(code.identical), "changed": changed, "overfull": code.overfull}
 
 
 def _finding(found: Finding) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kernelgate.gate.change import BLOCKING, Change
-from kernelgate.gate.formats import listing
+from kernelgate.gate.formats import coverage, listing
 from kernelgate.gate.packages import moved_packages, short_hash
 from kernelgate.gate.rules.code import DRIFT
 from kernelgate.gate.surface import surface_changes
@@ -71,6 +71,7 @@ def summarise(comparison: Comparison, issues: Sequence[KnownIssue] = ()) -> Summ
     old, new = comparison.baseline, comparison.candidate
     facts = [("evidence", describe_kernels(new, comparison.require))]
     facts += [("baseline", _side(old)), ("candidate", _side(new))]
+    facts += coverage.facts(comparison)
     facts += [("too little evidence", doubt) for doubt in comparison.doubts]
     facts += [("note", note) for note in _notes(comparison)]
     sections = tuple(section for section in _sections(comparison, issues) if section.count)
@@ -141,10 +142,12 @@ def _sections(comparison: Comparison, issues: Sequence[KnownIssue]) -> Iterator[
     yield Section("Waivers that covered nothing", len(idle), items=tuple(idle), blocking=True)
     for heading, lines in listing.sections(comparison).items():
         yield Section(heading, len(lines), items=tuple(lines), brief=heading == DRIFT.section)
+    if changed := coverage.changed_kernels(whole := comparison.all_cases):
+        yield Section("Kernels that changed", len(whole.code.changed), items=changed, brief=True)
     # An env that was not built to its end has only some of its packages.
     moved = moved_packages(old.run, new.run) if old.run.toolchain and new.run.toolchain else []
     yield Section("Packages that differ", len(moved), items=tuple(map(str, moved)))
-    lost = tuple(map(str, surface_changes(old, new)))
+    lost = tuple(map(str, surface_changes(whole.baseline, whole.candidate)))
     yield Section("Public names removed or changed", len(lost), items=lost)
     untested = _untested(new)
     items = tuple(f"{count} {why}" for why, count in untested.most_common())
