@@ -8,13 +8,15 @@ SAMPLES = Path(__file__).parent.parent / "samples"
 #: Shaped like the parts of Triton that its adapter watches. A kernel is told by its `shared`.
 STAND_IN = {
     "triton/compiler/compiler": """
+        from collections import namedtuple
         from pathlib import Path
         from types import SimpleNamespace as Space
         from triton.backends.nvidia.driver import CudaLauncher
 
         class CompiledKernel:
             def __init__(self, shared, file="one.cubin"):
-                self.metadata = Space(shared=shared, target=Space(backend="cuda"))
+                self.metadata = namedtuple("Fields", "shared target")(shared, Space(backend="cuda"))
+                self.src = Space(signature={})
                 self.asm = {"cubin": Path(file).read_bytes()}
 
             def _init_handles(self):

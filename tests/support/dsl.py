@@ -39,11 +39,15 @@ class JitCompiledFunction:
     def __init__(self, ir_module, function, cubin):
         self.ir_module, self.function, self.cubin = ir_module, function, cubin
         self.kernel_info = bool(cubin)
+    def dump_to_object(self, function_prefix): return b"host code" + self.cubin
     def to(self): return JitExecutor(self.function)
     def __call__(self, *args): return self.to().run_compiled_program(args)
 """
 FFI = """
-class TVMFFIJitCompiledFunction:
+class TVMFFIJitCompiledFunctionBase:
+    def export_to_c(self, object_file_path): pass
+
+class TVMFFIJitCompiledFunction(TVMFFIJitCompiledFunctionBase):
     def __call__(self): pass
 """
 EXTERNAL = """

@@ -35,7 +35,8 @@ class Kernel:
     toolchain: str
     #: An entry for each function. Empty where the target is not an NVIDIA GPU.
     facts: tuple[KernelFacts, ...]
-    #: Tells it from other kernels where its facts have no digest.
+    #: Tells it from other kernels where its facts have no digest. It has only 8 digits, so that
+    #: it is never taken for the digest of a launch.
     digest: str
     #: The main thread compiled it, so its place among the others is the same on every run.
     in_order: bool = True

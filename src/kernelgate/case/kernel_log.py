@@ -2,17 +2,14 @@
 
 import functools
 import os
-import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
-from kernelgate.case import evidence, forwarding
+from kernelgate.case import compiled_kernels, evidence, forwarding
 from kernelgate.case.hooks import Kernel
-from kernelgate.machine.manifest import read_manifest
 from kernelgate.records.model import MAX_KERNELS, KernelFacts, Usage
 
 T = TypeVar("T")
@@ -190,25 +187,12 @@ def _digests(kernel: Kernel, facts: tuple[KernelFacts, ...]) -> tuple[str, ...]:
 
 
 @functools.cache
-def _compiled_folder() -> Path | None:
-    """Holds an empty file for each kernel that this env has compiled. None outside our envs."""
-    if not read_manifest(Path(sys.prefix)):
-        return None
-    (folder := Path(sys.prefix, "compiled-kernels")).mkdir(exist_ok=True)
-    return folder
-
-
-@functools.cache
 def _remember_compiled(kernel: Kernel) -> None:
-    if folder := _compiled_folder():
-        for digest in _digests(kernel, kernel.facts):
-            (folder / digest).touch()
+    compiled_kernels.remember(_digests(kernel, kernel.facts))
 
 
 def _was_compiled_here(kernel: Kernel) -> bool:
-    """A library's own disk cache may hold what the other side, or some older version, compiled."""
-    folder = _compiled_folder()
-    return not folder or all((folder / each).exists() for each in _digests(kernel, kernel.facts))
+    return compiled_kernels.remembers(_digests(kernel, kernel.facts))
 
 
 def _attach() -> None:

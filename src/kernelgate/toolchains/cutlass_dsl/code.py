@@ -2,15 +2,18 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kernelgate.case import compiled_kernels
 from kernelgate.case.hooks import Unreadable
 from kernelgate.records.model import KernelFacts
+from kernelgate.toolchains.cubin.digest import with_launch
 from kernelgate.toolchains.cubin.reader import read_kernels
 from kernelgate.toolchains.cubin.symbols import MAX_NAME
+from kernelgate.toolchains.cutlass_dsl import host_code
 
 # The third field of a `cudaLaunchConfig_t` is set to the bytes of dynamic shared memory.
 _SETS_SIZE = re.compile(
@@ -25,13 +28,25 @@ def read(function: Any) -> Iterator[KernelFacts]:
     if function.kernel_info and not found:
         raise Unreadable("its module holds no plain cubin")
     host = operation.get_asm(assume_verified=True) if found else ""
+    launch = host_code.digest(host, {code.name: code.digest or "" for code in found})
+    compiled_kernels.remember(filter(None, map(_short_digest, found)))
     for code in sorted(found, key=_number):
-        yield replace(code, name=_name(code.name), dynamic_shared=_dynamic_shared(host, code.name))
+        size = _dynamic_shared(host, code.name)
+        yield with_launch(replace(code, name=_name(code.name), dynamic_shared=size), launch)
 
 
-def read_exported(path: Path) -> Iterator[KernelFacts]:
-    for code in sorted(read_kernels(path.read_bytes()), key=_number):
-        yield replace(code, name=_name(code.name))
+def read_exported(path: Path) -> Iterable[KernelFacts]:
+    """A file's host code is machine code, so only the compile that wrote it knows the launch."""
+    data = path.read_bytes()
+    return compiled_kernels.facts_of_file(data) or [
+        replace(code, name=_name(code.name), digest=_short_digest(code))
+        for code in sorted(read_kernels(data), key=_number)
+    ]
+
+
+def _short_digest(code: KernelFacts) -> str | None:
+    """Stands for a kernel whose launch is not known, so that it never counts as identical."""
+    return code.digest and code.digest[:8]
 
 
 def _number(code: KernelFacts) -> str:

@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from kernelgate.case import hooks
+from kernelgate.case import compiled_kernels, hooks
 from kernelgate.case.hooks import Kernel
 from kernelgate.toolchains.cutlass_dsl import code, no_gpu
 from kernelgate.toolchains.patching import (
@@ -39,6 +39,17 @@ def _compiled(result: None, function: Any, /, *args: Any, **kwargs: Any) -> None
 def _loaded(result: None, module: object, /, file_path: str, *args: Any, **kwargs: Any) -> None:
     read = functools.partial(code.read_exported, Path(file_path))
     _announce(module, Kernel.read(_NAME, read, str, loaded=True))
+
+
+def _dumped(data: bytes, function: object, /, *args: Any, **kwargs: Any) -> None:
+    if kernel := kernel_of(function):
+        compiled_kernels.remember_file(data, kernel.facts)
+
+
+def _exported(
+    result: None, function: object, /, object_file_path: str, *args: Any, **kwargs: Any
+) -> None:
+    _dumped(Path(object_file_path).read_bytes(), function)
 
 
 def _bound(executor: object, function: object, /, *args: Any, **kwargs: Any) -> None:
@@ -105,6 +116,12 @@ HOOKS = Hooks(
             launching,
             (f"{_FFI_FUNCTION}.__call__", f"{_FFI_FUNCTION}WithKwargs.__call__"),
         ),
+        Patch(
+            "exports",
+            after(_dumped),
+            (f"{_FUNCTION}.dump_to_object", f"{_FFI_FUNCTION}Base.dump_to_object"),
+        ),
+        Patch("exports through tvm-ffi", after(_exported), (f"{_FFI_FUNCTION}Base.export_to_c",)),
         Patch("loaded files", after(_loaded), (f"{_MODULE}.__init__",)),
         Patch("launches from loaded files", _looking_up, (f"{_MODULE}.__getattr__",)),
     ),

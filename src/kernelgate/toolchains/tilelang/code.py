@@ -8,8 +8,10 @@ from typing import Any
 
 from kernelgate.case.hooks import Unreadable
 from kernelgate.records.model import KernelFacts
+from kernelgate.toolchains.cubin.digest import with_launch
 from kernelgate.toolchains.cubin.reader import read_kernels
 from kernelgate.toolchains.cubin.symbols import cpp_name
+from kernelgate.toolchains.tilelang import host_code
 
 
 def read(kernel: Any) -> Iterator[KernelFacts]:
@@ -17,11 +19,17 @@ def read(kernel: Any) -> Iterator[KernelFacts]:
     # The cutedsl backend compiles at the first launch, through the CuTe DSL.
     if backend == "cutedsl" or kernel.target.kind.name != "cuda":
         return
-    if not (found := read_kernels(_binary(kernel.adapter))):
+    adapter = kernel.adapter
+    if not (found := read_kernels(binary := _binary(adapter))):
         raise Unreadable(f"the {backend} backend left no plain cubin")
+    # Older versions of the nvrtc backend have only the attribute.
+    if not (host := getattr(adapter, "host_func", None) or adapter.get_host_source()):
+        raise Unreadable(f"the {backend} backend left no host code")
+    digests = {code.name: code.digest or "" for code in found}
+    launch = host_code.digest(host, binary, digests) if backend == "tvm_ffi" else host
     for code in found:
-        size = _dynamic_shared(kernel.adapter, code.name) if backend == "tvm_ffi" else None
-        yield replace(code, name=cpp_name(code.name), dynamic_shared=size)
+        size = _dynamic_shared(adapter, host, code.name) if backend == "tvm_ffi" else None
+        yield with_launch(replace(code, name=cpp_name(code.name), dynamic_shared=size), launch)
 
 
 def _binary(adapter: Any) -> bytes:
@@ -33,7 +41,7 @@ def _binary(adapter: Any) -> bytes:
     return Path(getattr(adapter, "lib_generator", adapter).libpath).read_bytes()
 
 
-def _dynamic_shared(adapter: Any, name: str) -> int | None:
+def _dynamic_shared(adapter: Any, host: str, name: str) -> int | None:
     """A kernel that declares any is launched with its size as the last argument."""
     source = adapter.get_device_source()
     definition = re.search(rf"\b{name}\([^;{{]*{{(.*?)^}}", source, re.S | re.M)
@@ -41,7 +49,6 @@ def _dynamic_shared(adapter: Any, name: str) -> int | None:
         return None
     if "extern __shared__" not in definition[1]:
         return 0
-    host = adapter.get_host_source()
     if not (call := re.search(rf"FunctionCall\({name}_packed, [^,]*, (\d+),", host)):
         return None
     last = host.rfind(f"[{int(call[1]) - 1}].v_int64) = ", 0, call.start())
