@@ -18,6 +18,7 @@ from kernelgate.case.hooks import Kernel, Unreadable
 from kernelgate.toolchains.cubin.elf import Elf
 from kernelgate.toolchains.cubin.reader import read_kernels, read_library
 from kernelgate.toolchains.cutlass_dsl import host_code as dsl_host
+from kernelgate.toolchains.tilelang import code as tilelang_code
 from kernelgate.toolchains.tilelang import host_code as tilelang_host
 from kernelgate.toolchains.triton import code as triton_code
 from support.cubins import SAMPLES, cubin
@@ -167,6 +168,22 @@ def test_tilelang_s_launch_counts(old, new):
 def test_the_meaning_of_tilelang_s_launch_arguments_counts():
     module = edited(sample("tilelang-0.1.16.module"), b"blockIdx.x", b"blockIdx.y")
     assert tilelang_digest(module=module) != tilelang_digest()
+
+
+def test_the_launcher_of_tilelang_s_nvrtc_backend_counts(tmp_path):
+    files = SimpleNamespace(libpath=tmp_path / "kernel.cubin", pypath=tmp_path / "kernel.py")
+    files.libpath.write_bytes(cubin("data"))
+    kernel = SimpleNamespace(
+        execution_backend="nvrtc",
+        target=SimpleNamespace(kind=SimpleNamespace(name="cuda")),
+        adapter=SimpleNamespace(lib_generator=files, get_host_source=lambda: "the device's source"),
+    )
+
+    def read(launcher):
+        files.pypath.write_text(launcher)
+        return {code.digest for code in tilelang_code.read(kernel)}
+
+    assert not read("config.gridDimX = 1") & read("config.gridDimX = 2")
 
 
 def triton_digest(types=("*fp32", "i32"), **changes):

@@ -22,14 +22,21 @@ def read(kernel: Any) -> Iterator[KernelFacts]:
     adapter = kernel.adapter
     if not (found := read_kernels(binary := _binary(adapter))):
         raise Unreadable(f"the {backend} backend left no plain cubin")
-    # Older versions of the nvrtc backend have only the attribute.
-    if not (host := getattr(adapter, "host_func", None) or adapter.get_host_source()):
+    if not (host := _host_source(adapter, backend)):
         raise Unreadable(f"the {backend} backend left no host code")
     digests = {code.name: code.digest or "" for code in found}
     launch = host_code.digest(host, binary, digests) if backend == "tvm_ffi" else host
     for code in found:
         size = _dynamic_shared(adapter, host, code.name) if backend == "tvm_ffi" else None
         yield with_launch(replace(code, name=cpp_name(code.name), dynamic_shared=size), launch)
+
+
+def _host_source(adapter: Any, backend: str) -> str | None:
+    # From the cache, the nvrtc backend's `get_host_source` gives the device's source.
+    if backend == "nvrtc":
+        return Path(adapter.lib_generator.pypath).read_text()
+    source: str | None = adapter.get_host_source()
+    return source
 
 
 def _binary(adapter: Any) -> bytes:
