@@ -15,6 +15,10 @@ inputs:
   require:
     description: "`run`, or `compile` on a runner without a GPU."
     default: run
+  arch:
+    description: The architecture to build for, such as sm_100a. The default is the GPU's, or sm_90a without one.
+  after:
+    description: On a GPU runner, the `results` of this gate on a runner without one. Only the cases that it chose are run.
   kernels:
     description: "`false` is for tests that have no kernels: any case that passes is then evidence."
     default: "true"
@@ -39,7 +43,7 @@ outputs:
     description: UPGRADE, HOLD or UNKNOWN. Empty after a bad argument.
     value: ${{ steps.gate.outputs.verdict }}
   results:
-    description: The folder of both records, gate.md, gate.xml and gate.json.
+    description: The folder of both records, gate.md, gate.xml and gate.json. Without a GPU it also has gpu-cases.txt, and all that `after` needs.
     value: ${{ steps.gate.outputs.results }}
 
 runs:
@@ -64,6 +68,8 @@ runs:
         GATE_PYTEST_ARGS: ${{ inputs.pytest-args }}
         GATE_WITH: ${{ inputs.with }}
         GATE_REQUIRE: ${{ inputs.require }}
+        GATE_ARCH: ${{ inputs.arch }}
+        GATE_AFTER: ${{ inputs.after }}
         GATE_KERNELS: ${{ inputs.kernels }}
         GATE_TIMING: ${{ inputs.timing }}
         GATE_MAX_SLOWDOWN: ${{ inputs.max-slowdown }}

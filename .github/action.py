@@ -42,6 +42,8 @@ def main() -> int:
     results = Path(tempfile.mkdtemp(prefix="kernelgate-", dir=os.environ["RUNNER_TEMP"]))
     command = [sys.executable, "-P", "-m", "kernelgate", "gate", *sides()]
     command += [f"--require={take('REQUIRE')}", f"--results={results}"]
+    command += [f"--arch={arch}"] if (arch := take("ARCH")) else []
+    command += [f"--after={after}"] if (after := take("AFTER")) else []
     command += [f"--max-slowdown={take('MAX_SLOWDOWN')}"]
     command += [] if is_true("KERNELS") else ["--no-kernels"]
     command += [] if is_true("TIMING") else ["--no-timing"]

@@ -46,12 +46,17 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/download-artifact@v4
+        with:
+          name: gate-compile
+          path: ${{ runner.temp }}/gate-compile
       - uses: ./
         id: gate
         with:
           working-directory: examples/compaction
           pins: pyproject.toml
           pytest-args: tests
+          after: ${{ runner.temp }}/gate-compile
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() && steps.gate.outputs.results }}
         with:

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from support.records import save
 from support.sources import commit, git
+from support.stages import real, sides, simulated
 
 CHECKOUT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text())
@@ -66,6 +68,17 @@ def test_it_gates_a_pull_request_in_a_shallow_checkout(project, wheelhouse, acti
     assert summary.startswith("## HOLD")
     assert done.stdout.startswith("::stop-commands::")
     assert not (tmp_path / "clone/ran").exists()
+
+
+def test_it_gates_in_two_stages(project, action):
+    def gate(records, **inputs):
+        old, new = (str(save(each, project.root / f"{each.run.env}.jsonl")) for each in records)
+        done, outputs, _ = action(project.root, "", {"baseline": old, "candidate": new, **inputs})
+        return done, outputs.rpartition("results=")[2].strip()
+
+    _, results = gate(sides([simulated("a", "a")], [simulated("a", "a2")]), require="compile")
+    done, _ = gate(sides([real("a", "a")], [real("a", "a2")], gpu=True), after=results)
+    assert (done.returncode, "1 changed and run on the GPU" in done.stdout) == (0, True)
 
 
 def test_it_does_not_guess_a_baseline(project, action):

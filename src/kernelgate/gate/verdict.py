@@ -83,6 +83,11 @@ class Comparison:
         return [difference for difference in self.differences if difference.change is change]
 
     @property
+    def is_blocked(self) -> bool:
+        """Whether any case regressed or lost evidence."""
+        return any(each.change in BLOCKING for each in self.differences)
+
+    @property
     def to_time_again(self) -> set[str]:
         """The ids of the cases that need another timing round to show whether they are slower."""
         return {
@@ -95,7 +100,7 @@ class Comparison:
     def verdict(self) -> Verdict:
         if self.having(Change.REGRESSION):
             return Verdict.HOLD
-        if self.doubts or self.having(Change.LOST_EVIDENCE):
+        if self.doubts or self.is_blocked:
             return Verdict.UNKNOWN
         return Verdict.UPGRADE
 

@@ -15,7 +15,6 @@ from kernelgate.envs.arguments import Kind, classify
 from kernelgate.envs.settings import FIRST_STAGE, GPU_CASES, Settings
 from kernelgate.errors import InputError
 from kernelgate.gate import Comparison, Verdict, compare
-from kernelgate.gate.change import BLOCKING
 from kernelgate.gate.finding import TimingRound
 from kernelgate.gate.formats.text import describe
 from kernelgate.gate.machine_code import has_full_digests
@@ -82,7 +81,7 @@ def gate(
 
 def _write_first_stage(comparison: Comparison, request: Request) -> Comparison:
     first_stage.write(folder := request.results, comparison, request.policy)
-    if comparison.verdict is Verdict.HOLD or not comparison.gpu_cases.cases:
+    if comparison.is_blocked or not comparison.gpu_cases.cases:
         return comparison
     note = f"to run the cases in {folder / GPU_CASES}, repeat this gate on a GPU"
     drop = " and no --require" if request.require is Require.COMPILE else ""
@@ -107,8 +106,7 @@ def _second_stage(
         return replace(first, doubts=(*first.doubts, doubt))
     joined = join_stages(first, second := run(cases))
     # Another run replaces this one, so it must not follow a failure, which might not come again.
-    blocked = any(each.change in BLOCKING for each in joined.differences)
-    if may_run_more and not blocked and (further := further_cases(first, second)):
+    if may_run_more and not joined.is_blocked and (further := further_cases(first, second)):
         return join_stages(first, run(cases | further))
     return joined
 

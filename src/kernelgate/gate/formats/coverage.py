@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from kernelgate.gate.gpu_cases import moved_runtime
 from kernelgate.gate.machine_code import has_full_digests
 from kernelgate.gate.verdict import Comparison
-from kernelgate.records.kernels import launched_and_passed
+from kernelgate.records.kernels import called_in, launched_and_passed
 from kernelgate.records.model import MAX_KERNELS
+from kernelgate.records.outcomes import Outcome
 from kernelgate.records.simulated import describe_gaps
 from kernelgate.records.text import count, tally
 
@@ -60,12 +61,14 @@ def _one_stage(comparison: Comparison) -> str:
 
 def _both_stages(first: Comparison, second: Comparison) -> str:
     code, ran = first.code, launched_and_passed(second.candidate)
-    cases = count(sum(not case.subtest_of for case in second.candidate.cases), "case")
+    tests = (c for c in second.candidate.cases if c.outcome is Outcome.PASSED and not c.subtest_of)
+    calls = (called_in(case, second.candidate) for case in tests)
+    cases = count(sum(not code.changed.keys().isdisjoint(each) for each in calls), "case")
     parts = [f"{count(len(code.identical - ran), 'kernel')} identical and not run"]
     parts += [f"{len(also):,} identical and run"] if (also := code.identical & ran) else []
     parts += [f"{len(code.changed.keys() & ran):,} changed and run on the GPU in {cases}"]
     if missed := first.gpu_cases.kernels.keys() - ran:
-        parts.append(f"{len(missed):,} changed and not run")
+        parts.append(f"{len(missed):,} changed and in no case that passed")
     if idle := code.changed.keys() - first.gpu_cases.kernels.keys() - ran:
         parts.append(f"{len(idle):,} changed and only built")
     return "; ".join(parts)
