@@ -57,8 +57,8 @@ def catch_rate(
     names = [parse_env_name(env) for env in envs or (ENVS[:1] if cpu else ENVS)]
     if len({name.toolchain.name for name in names}) < len(names):
         raise InputError("name at most one env of each toolchain")
-    if idle := [str(name) for name in names if not files_of(name.toolchain)]:
-        raise InputError(f"no suite has a mutant for {', '.join(idle)}")
+    if lacking := [str(name) for name in names if not files_of(name.toolchain)]:
+        raise InputError(f"no suite has a mutant for {', '.join(lacking)}")
     if not reuse:
         cache = cache or user_cache_path("kernelgate")
         _run(names, Settings(results, cache / "envs", cache, CPU if cpu else None))
@@ -82,7 +82,7 @@ def _run(names: Sequence[EnvName], settings: Settings) -> None:
 
 
 def _report(names: Sequence[EnvName], results: Path) -> list[str]:
-    """Print the tables, and give the reasons not to be content with them."""
+    """Print the tables, and return the problems that make the benchmark fail."""
     sessions = [read_session(results, str(name)) for name in names]
     trials = [trial for session in sessions for trial in session.trials()]
     planted = {trial.planted for trial in trials}

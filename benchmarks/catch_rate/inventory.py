@@ -1,4 +1,4 @@
-"""Which mutants the test files declare. They are parsed, since importing needs every toolchain."""
+"""Lists the declared mutants by parsing the test files, since importing needs every toolchain."""
 
 import ast
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ def files_with_mutants(folder: Path) -> list[Path]:
 
 
 def usual_files(files: Iterable[Path]) -> list[Path]:
-    """Those that go with these files of the suites."""
+    """The files of `usual/` that belong to the same suites as these files."""
     suites = set(map(suite_of, files))
     return [file for file in files_with_mutants(USUAL) if suite_of(file) in suites]
 

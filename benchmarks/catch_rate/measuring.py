@@ -1,4 +1,4 @@
-"""Stand-ins for `assert_exact` and `assert_close` that measure the error and pass."""
+"""Replacements for `assert_exact` and `assert_close` that measure the error and pass."""
 
 import math
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ class Meter:
 
 
 def measure(name: str, got: Tensor, want: Tensor, dtype: torch.dtype) -> Errors:
-    """Of flat tensors in 64 bits. `dtype` is the type in which the kernel gave its result."""
+    """The errors of flat 64-bit tensors. `dtype` is the type of the kernel's result."""
     size = len(got)
     counted = want.isfinite() | ~((got == want) | (got.isnan() & want.isnan()))
     got, want = got[counted], want[counted]

@@ -16,8 +16,8 @@ T = TypeVar("T")
 
 #: The step by which torch's allocator packs tensors side by side.
 STEP = 512
-#: For all of a case's tensors, and on each side of them.
-ROOM, MARGIN = 32 * 2**20, 4 * 2**20
+#: The bytes for all of a case's tensors, and the spare bytes on each side of them.
+ARENA, MARGIN = 32 * 2**20, 4 * 2**20
 
 
 class PlainGpu(Gpu):
@@ -28,19 +28,19 @@ class PlainGpu(Gpu):
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
-        arena = torch.zeros(ROOM + 2 * MARGIN, dtype=torch.uint8, device=self._device)
+        arena = torch.zeros(ARENA + 2 * MARGIN, dtype=torch.uint8, device=self._device)
         self._free = arena[MARGIN:-MARGIN]
 
     def input(self, values: Tensor, *, align: int = ALIGN) -> Tensor:
-        room = self.output(span(values), dtype=values.dtype)
-        return filled(room.as_strided(values.shape, values.stride()), values)
+        flat = self.output(span(values), dtype=values.dtype)
+        return filled(flat.as_strided(values.shape, values.stride()), values)
 
     inout = input
 
     def output(self, *shape: int, dtype: torch.dtype = torch.float32, **_: Any) -> Tensor:
         size = math.prod(shape) * dtype.itemsize
         if size > len(self._free):
-            raise MemoryError(f"a plain case's tensors must fit in {ROOM >> 20} MiB")
+            raise MemoryError(f"a plain case's tensors must fit in {ARENA >> 20} MiB")
         taken, self._free = self._free[:size], self._free[size + -size % STEP :]
         return taken.view(dtype).view(shape)
 
@@ -48,7 +48,7 @@ class PlainGpu(Gpu):
         self, kernel: Callable[..., T], /, *args: Any, atomics: bool = False, **kwargs: Any
     ) -> T:
         if not self.target.runs:
-            self._end_unrun()
+            self._end_as_compiled()
         self._launched = True
         # Without a fill, shared memory would still hold the poison of our own cases.
         return self._run(functools.partial(kernel, *args, **kwargs), poison=0)

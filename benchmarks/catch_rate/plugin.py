@@ -6,7 +6,6 @@ The controller and the workers load it too, so torch is imported only in the fix
 import json
 import re
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +15,8 @@ import pytest
 from benchmarks.catch_rate.inventory import USUAL, suite_of
 from benchmarks.catch_rate.ways import Way
 from kernelgate.case import options
-from kernelgate.case.marks import MUTANT_PARAMETER, deadline, same_kernel
+from kernelgate.case.marks import MUTANT_PARAMETER, deadline, parameters_of, same_kernel
+from kernelgate.checks.gpu_fixture import seed_inputs
 from kernelgate.machine.hardware import CPU
 from kernelgate.records import schema
 from kernelgate.records.outcomes import Outcome
@@ -38,19 +38,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if MUTANT_PARAMETER in metafunc.fixturenames:
         is_usual = metafunc.definition.path.parent == USUAL
-        # Ours is last, since a caught mutant ends its process.
+        # Way.OURS is last, since a caught mutant ends its process.
         ways = (Way.RANDN, Way.INTEGERS) if is_usual else (Way.PLAIN, Way.OURS)
         metafunc.parametrize("way", ways, ids=[f"way={way}" for way in ways])
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     on_cpu = config.option.kernelgate_arch == CPU
-    planted = [item for item in items if MUTANT_PARAMETER in _parameters(item)]
+    planted = [item for item in items if MUTANT_PARAMETER in parameters_of(item)]
     own = [item for item in planted if item.path.parent != USUAL and _is_for_cpu(item) == on_cpu]
     names = set(map(_name, own))
     usual = [item for item in planted if item.path.parent == USUAL and _name(item) in names]
     # A twin is of no use without a mutant.
-    tests = {_test(item) for item in usual if _parameters(item)[MUTANT_PARAMETER]}
+    tests = {_test(item) for item in usual if parameters_of(item)[MUTANT_PARAMETER]}
     usual = [item for item in usual if _test(item) in tests]
     for item in usual:
         item.add_marker(deadline("launch", USUAL_SECONDS))
@@ -58,7 +58,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     items[:] = sorted(own + usual, key=lambda item: not _hangs(item))
     for item in items:
         # A case's two ways share a worker, and so a build.
-        parameters = _parameters(item)
+        parameters = parameters_of(item)
         apart = [name for name in parameters if name != "way" or _hangs(item)]
         item.add_marker(same_kernel(*apart), append=False)
         if _hangs(item) and parameters["way"] is not Way.OURS:
@@ -69,15 +69,11 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 def gpu(
     gpu: "Gpu", way: Way, request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
 ) -> Iterator["Gpu"]:
-    import torch
-
     from benchmarks.catch_rate.measuring import Meter
     from benchmarks.catch_rate.plain import PlainGpu
 
     # The seed that the case has in its suite, so that both of its ways get those inputs.
-    case = re.sub(rf"{MUTANT_PARAMETER}=\w+|-way=\w+", "", request.node.nodeid)
-    seed = zlib.crc32(f"{request.config.option.kernelgate_seed} {case}".encode())
-    torch.default_generator.manual_seed(seed)
+    seed_inputs(request.config, re.sub(r"-way=\w+", "", request.node.nodeid))
     if way is Way.OURS:
         yield gpu
         return
@@ -99,26 +95,19 @@ def draw(way: Way) -> Callable[..., Any]:
     return inputs.small_integers if way is Way.INTEGERS else inputs.normal
 
 
-def _replace_in_cases(monkeypatch: pytest.MonkeyPatch, name: str, stand_in: object) -> None:
-    """Each module has imported the assertion under its own name."""
+def _replace_in_cases(monkeypatch: pytest.MonkeyPatch, name: str, replacement: object) -> None:
+    """Replace an assertion in every module that has imported it."""
     from kernelgate import testing
     from kernelgate.checks.values import compare
 
     original = getattr(compare, name)
-    for module in list(sys.modules.values()):
-        if getattr(module, "__dict__", {}).get(name) is original and module not in (
-            testing,
-            compare,
-        ):
-            monkeypatch.setattr(module, name, stand_in)
-
-
-def _parameters(item: pytest.Item) -> dict[str, Any]:
-    return dict(item.callspec.params) if hasattr(item, "callspec") else {}
+    for module in [each for each in sys.modules.values() if each not in (testing, compare)]:
+        if getattr(module, "__dict__", {}).get(name) is original:
+            monkeypatch.setattr(module, name, replacement)
 
 
 def _name(item: pytest.Item) -> tuple[str, str | None]:
-    return suite_of(item.path), _parameters(item)[MUTANT_PARAMETER]
+    return suite_of(item.path), parameters_of(item)[MUTANT_PARAMETER]
 
 
 def _test(item: pytest.Item) -> str:

@@ -8,7 +8,7 @@ from benchmarks.catch_rate.ways import Way
 
 @dataclass(frozen=True)
 class Errors:
-    """Of one tensor. A NaN or an infinity that the reference lacks is an infinite error."""
+    """The errors of one tensor. A NaN or an infinity that the reference lacks is infinite."""
 
     name: str
     integers: bool
@@ -36,7 +36,7 @@ class Rule:
     usual: Way = Way.RANDN
 
     def accepts(self, errors: Errors, twin: Errors) -> bool:
-        """Nobody allows an integer result a tolerance."""
+        """Apply the rule. No project allows a tolerance for an integer result."""
         return not errors.unequal if errors.integers else self.holds(errors, twin)
 
 

@@ -1,4 +1,4 @@
-"""Who caught which mutant."""
+"""Counts the mutants that our checks and each other rule caught."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -10,19 +10,19 @@ from benchmarks.catch_rate.ways import Way
 from kernelgate.records.mutants import UNTRIED
 from kernelgate.records.outcomes import RED, SEVERE, Outcome
 
-#: What anybody would notice, even once: these count as a catch for every rule.
+#: Outcomes that any test would notice, so they count as a catch for every rule.
 NOTICED = SEVERE | {Outcome.ERROR, Outcome.FLAKY}
 
 
 @dataclass(frozen=True)
 class Score:
-    """Of one way of checking, on one kind of input."""
+    """The result of one way of checking, on one kind of input."""
 
     caught: frozenset[Planted]
     #: A mutant that is in neither set has no answer.
     missed: frozenset[Planted]
     twins: int
-    #: Twins that it rejects.
+    #: The number of unmutated twins that it rejects.
     false_alarms: int
 
 
@@ -32,28 +32,28 @@ def score_ours(trials: Iterable[Trial]) -> Score:
     tried = [t for t in own if t.twin.outcome is Outcome.PASSED and t.mutant.outcome not in UNTRIED]
     missed = frozenset(trial.planted for trial in tried if not _ends_as_declared(trial))
     twins = {t.twin.id: t.twin.outcome in RED for t in own if t.twin.outcome not in UNTRIED}
-    return Score(_fully(tried, own) - missed, missed, len(twins), sum(twins.values()))
+    return Score(_fully_tried(tried, own) - missed, missed, len(twins), sum(twins.values()))
 
 
 def score_rule(trials: Iterable[Trial], rule: Rule, way: Way) -> Score:
     """One catch in any of a mutant's cases is enough."""
     own = [trial for trial in trials if trial.way is way]
-    tried = [trial for trial in own if not _doubt(trial)]
+    tried = [trial for trial in own if not _why_unusable(trial)]
     caught = frozenset(trial.planted for trial in tried if _catches(rule, trial))
     twins = {t.twin.id: not all(rule.accepts(e, e) for e in t.twin_errors) for t in tried}
-    return Score(caught, _fully(tried, own) - caught, len(twins), sum(twins.values()))
+    return Score(caught, _fully_tried(tried, own) - caught, len(twins), sum(twins.values()))
 
 
 def gaps(trials: Collection[Trial], planted: Iterable[Planted]) -> Iterator[str]:
-    """Whatever keeps the table from being a fair count."""
+    """List the missing cases and unusable results, which would make the table unfair."""
     tried = {(trial.planted, trial.way) for trial in trials}
     for each in sorted(planted):
         if missing := [way for way in Way if (each, way) not in tried]:
             yield f"{each} has no case for: {', '.join(missing)}"
-    yield from dict.fromkeys(filter(None, map(_doubt, trials)))
+    yield from dict.fromkeys(filter(None, map(_why_unusable, trials)))
 
 
-def _fully(tried: list[Trial], planned: list[Trial]) -> frozenset[Planted]:
+def _fully_tried(tried: list[Trial], planned: list[Trial]) -> frozenset[Planted]:
     """The mutants of which every case was tried."""
     return frozenset(t.planted for t in tried) - {t.planted for t in planned if t not in tried}
 
@@ -69,7 +69,7 @@ def _catches(rule: Rule, trial: Trial) -> bool:
     return any(rule.accepts(twin, twin) and not rule.accepts(own, twin) for own, twin in pairs)
 
 
-def _doubt(trial: Trial) -> str | None:
+def _why_unusable(trial: Trial) -> str | None:
     for case, sound in ((trial.twin, set()), (trial.mutant, NOTICED)):
         if case.outcome is not Outcome.PASSED and case.outcome not in sound:
             return f"{case.id}: {case.outcome.label}. {case.headline}".strip()

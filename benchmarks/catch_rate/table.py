@@ -30,7 +30,7 @@ def catches(trials: Collection[Trial]) -> str:
 
 
 def misses(trials: Collection[Trial], planted: Collection[Planted]) -> str:
-    """A row for each mutant that anybody missed, with the letters of the rules that did."""
+    """A row for each mutant that any rule missed, with the letters of the rules that did."""
     usual = {rule.letter: score_rule(trials, rule, rule.usual) for rule in RULES}
     own = {rule.letter: score_rule(trials, rule, Way.PLAIN) for rule in RULES}
     own[f"**{OURS}**"] = score_ours(trials)

@@ -1,18 +1,16 @@
 """python -m benchmarks.runner [ROW...], from the checkout, with TileLang and a Hopper GPU."""
 
 import argparse
-import itertools
 import os
 import platform
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.runner import faults, kernels, trivial
+from benchmarks.runner import faults, kernels
 from kernelgate.machine.hardware import find_device
 
-_COUNTS = {"10k": 10_000, "100k": 100_000}
-_ROWS = (*kernels.ROWS, "faults", *_COUNTS)
+_ROWS = (*kernels.ROWS, "faults")
 
 
 def main() -> None:
@@ -24,24 +22,17 @@ def main() -> None:
     rows, workers, device = options.rows or _ROWS, options.workers, find_device()
     if unknown := set(rows) - set(_ROWS):
         parser.error(f"no such row: {', '.join(unknown)}")
-    if set(rows) - set(_COUNTS) and not (device and device.arch == "sm_90a"):
-        parser.error(f"without a Hopper GPU, only {' and '.join(_COUNTS)} can run")
-    names = ["pytest", "pytest-xdist", *(["torch", "tilelang"] if set(rows) - set(_COUNTS) else [])]
-    software = ", ".join(f"{name} {version(name)}" for name in names)
-    gpu = device.model if device else "no GPU"
-    print(f"{gpu}, {cores} cores, Python {platform.python_version()}, {software}", flush=True)
+    if not (device and device.arch == "sm_90a"):
+        parser.error("the benchmark needs a Hopper GPU")
+    packages = ("pytest", "pytest-xdist", "torch", "tilelang")
+    software = ", ".join(f"{name} {version(name)}" for name in packages)
+    print(f"{device.model}, {cores} cores, Python {platform.python_version()}, {software}\n")
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        chosen = [row for row in rows if row in kernels.ROWS]
-        counts = [_COUNTS[row] for row in rows if row in _COUNTS]
-        tables = (
-            chosen and kernels.table(chosen, workers, scratch),
-            "faults" in rows and faults.table(scratch),
-            counts and trivial.table(counts, workers, scratch),
-        )
-        for table in filter(None, tables):
-            for line in itertools.chain([""], table):
+        if chosen := [row for row in rows if row in kernels.ROWS]:
+            for line in kernels.table(chosen, workers, Path(folder)):
                 print(line, flush=True)
+        if "faults" in rows:
+            print(f"\n{faults.measure(Path(folder))}")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ import os
 import statistics
 import time
 import types
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -19,7 +18,7 @@ _LOG = "FAULTS_LOG"
 _CASES = 6
 
 
-def table(scratch: Path) -> Iterator[str]:
+def measure(scratch: Path) -> str:
     from kernelgate import PACKAGE
     from kernelgate.envs.selection import Selection
     from kernelgate.toolchains import TOOLCHAINS
@@ -29,14 +28,14 @@ def table(scratch: Path) -> Iterator[str]:
     python(["-m", "pytest", *args], {_LOG: str(log := scratch / "faults")}, f"{_CASES} fault")
     times = [tuple(map(float, line.split())) for line in log.read_text().splitlines()]
     gaps = [ready - faulted for (_, faulted), (ready, _) in itertools.pairwise(times)]
-    yield (
+    return (
         f"From a fault to the next case's first finished launch, {len(gaps)} times in a row: "
         f"median {statistics.median(gaps):.2f} s, longest {max(gaps):.2f} s."
     )
 
 
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
-    """One case from each of some modules."""
+    """Keep one case from each of a few modules."""
     marks = ("kernelgate_arch", "kernelgate_mutant", "kernelgate_timed")
     plain = [item for item in items if not any(map(item.get_closest_marker, marks))]
     firsts = {item.path: item for item in plain if "gpu" in item.fixturenames}

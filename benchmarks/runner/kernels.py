@@ -1,4 +1,4 @@
-"""The workload of kernels under each way of running it, with an empty cache and then a full one."""
+"""Times the workload under each runner, with an empty kernel cache and then a full one."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ _USUAL, _CHECKED = str(_FOLDER / "test_usual.py"), str(_FOLDER / "test_checked.p
 _CASES = 160
 _IMPORT = ("-c", "import benchmarks.runner.workload.kernels")
 
-Way = Callable[[Mapping[str, str]], float]
+Runner = Callable[[Mapping[str, str]], float]
 
 
 def table(rows: Sequence[str], workers: int, scratch: Path) -> Iterator[str]:
@@ -24,33 +24,33 @@ def table(rows: Sequence[str], workers: int, scratch: Path) -> Iterator[str]:
     listing = [*PYTEST, *KERNELGATE, "--collect-only", _USUAL, _CHECKED]
     listed = python(listing, _caches(scratch, "import")).output.split()
     cases = [str(_FOLDER / case) for case in listed if case.startswith("test_usual.py::")]
-    spread = f"-n{workers}"
-    ours = (*KERNELGATE, f"--kernelgate={scratch}/run.jsonl", "--kernelgate-require=run", spread)
+    parallel = f"-n{workers}"
+    ours = (*KERNELGATE, f"--kernelgate={scratch}/run.jsonl", "--kernelgate-require=run", parallel)
     ours += ("-o", "kernelgate_preload=torch tilelang", "-o", "kernelgate_independent=true")
-    ways: dict[str, tuple[str, Way]] = {
+    runners: dict[str, tuple[str, Runner]] = {
         "pytest": ("`pytest`", partial(_pytest, [_USUAL])),
         "process": (f"a process per case, {workers} at a time", partial(_each, workers, cases)),
-        "xdist": (f"`pytest -n {workers}`", partial(_pytest, [_USUAL, spread])),
+        "xdist": (f"`pytest -n {workers}`", partial(_pytest, [_USUAL, parallel])),
         "loadgroup": (
             f"`pytest -n {workers} --dist loadgroup`, one group a kernel",
-            partial(_pytest, [_USUAL, spread, "--dist=loadgroup"]),
+            partial(_pytest, [_USUAL, parallel, "--dist=loadgroup"]),
         ),
         "kernelgate": ("kernelgate, all checks on", partial(_pytest, [_CHECKED, *ours])),
     }
     yield "| how | cold | warm |\n| --- | --- | --- |"
     for row in rows:
-        label, way = ways[row]
-        cold = way(caches := _caches(scratch, row))
-        warm = None if row == "process" else way(caches)
+        label, runner = runners[row]
+        cold = runner(caches := _caches(scratch, row))
+        warm = None if row == "process" else runner(caches)
         yield f"| {label} | {cold:.1f} s | {f'{warm:.1f} s' if warm else ''} |"
         if warm and row == "pytest":
-            one = python(_IMPORT, caches).seconds
-            floor = f"{(cold - warm) / workers + one:.1f} s | {one:.1f} s"
-            yield f"| floor: the compiles of `pytest` / {workers}, plus one import | {floor} |"
+            startup = python(_IMPORT, caches).seconds
+            bound = f"{(cold - warm) / workers + startup:.1f} s | {startup:.1f} s"
+            yield f"| lower bound: `pytest`'s compiles / {workers}, plus one import | {bound} |"
 
 
 def _caches(scratch: Path, row: str) -> dict[str, str]:
-    """tvm-ffi's cache holds no kernel, and is common to the rows."""
+    """Give the row its own kernel cache. tvm-ffi's cache holds no kernel, and is shared."""
     variables = TOOLCHAINS["tilelang"].cache_environment(scratch / row)
     return {name: value for name, value in variables.items() if name.startswith("TILELANG")}
 

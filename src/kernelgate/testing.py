@@ -1,4 +1,4 @@
-"""All that a suite uses, built-in or a user's own. docs/writing-cases.md describes it."""
+"""The public API for suites, built-in or a user's own. docs/writing-cases.md describes it."""
 
 import sys
 from pathlib import Path
@@ -9,8 +9,7 @@ from kernelgate.case.kernel_log import own_kernels
 from kernelgate.case.marks import cases, deadline, for_arch, mutants, provoked, same_kernel, timed
 from kernelgate.case.phases import phase
 from kernelgate.checks.gpu import Gpu
-from kernelgate.checks.install.files import changed_files
-from kernelgate.checks.install.requirements import unmet_requirements
+from kernelgate.checks.install.distributions import changed_files, unmet_requirements
 from kernelgate.checks.install.surface import keep_surface
 from kernelgate.checks.timing.plain import timed_block
 from kernelgate.checks.values import bounds, inputs
@@ -65,7 +64,7 @@ def lowered(reason: str) -> NoReturn:
 
 
 def companion(name: str) -> Path:
-    """End the case unless the env has this entry of matrix/pins; give its folder if it is aside."""
+    """Return the folder of this entry of matrix/pins, or end the case if the env lacks it."""
     manifest = read_manifest(Path(sys.prefix))
     if manifest and (absence := manifest.absent.get(name)):
         if absence.outcome is Outcome.UNSUPPORTED:

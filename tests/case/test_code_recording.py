@@ -1,4 +1,4 @@
-"""Which kernels a case's record holds, with a stand-in toolchain that hands out a real cubin."""
+"""Which kernels a case's record holds, with a fake toolchain that hands out a real cubin."""
 
 import pytest
 

@@ -12,7 +12,7 @@ def test_memory_stays_bounded_over_cases_of_many_sizes(project):
     assert set(project.outcomes.values()) == {"passed"}
 
 
-def test_a_stretch_is_reused_only_after_its_last_view_is_gone():
+def test_a_block_is_reused_only_after_its_last_view_is_gone():
     view = pages.take(5, "cpu")[:1]
     address = view.data_ptr()
     assert pages.take(5, "cpu").data_ptr() != address

@@ -1,4 +1,4 @@
-"""Running cases under compute-sanitizer: a stand-in for it, and the real one on a GPU."""
+"""Running cases under compute-sanitizer: a fake one, and the real one on a GPU."""
 
 import os
 import shutil
@@ -154,16 +154,16 @@ def test_another_tool_under_xdist_and_despite_xfail(project, fake_sanitizer):
 
 
 @pytest.mark.parametrize(
-    ("said", "message"),
+    ("report", "message"),
     [
         ("", "a planted fault was not reported"),
         ("========= Error: Device not supported.\n", "Device not supported"),
     ],
 )
-def test_a_sanitizer_that_does_not_work_passes_nothing(project, fake_sanitizer, said, message):
-    impatient = "from kernelgate.checks.sanitizer import log\nlog.PATIENCE = 0.5"
+def test_a_sanitizer_that_does_not_work_passes_nothing(project, fake_sanitizer, report, message):
+    impatient = "from kernelgate.checks.sanitizer import log\nlog.TIMEOUT = 0.5"
     project.write(test_a="def test_a(): pass", conftest=impatient)
-    project.env["CANARY_REPORT"] = said
+    project.env["CANARY_REPORT"] = report
     assert project.pytest(SANITIZE).returncode == 1
     assert project.outcomes == {"test_a": "machine-error"}
     assert message in project.case("test_a").message

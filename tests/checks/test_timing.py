@@ -227,7 +227,7 @@ def test_each_sample_has_the_whole_deadline(monkeypatch):
 
 def test_a_replay_starts_from_the_same_values_and_spares_the_results():
     gpu, seen = Gpu(Target("cpu", runs=True)), []
-    gpu.keep = 1
+    gpu.max_replays = 1
 
     def double(x, loose):
         seen.append((x.item(), loose.item()))

@@ -1,4 +1,4 @@
-"""The clock, which the supervisor keeps so that a stuck child cannot stop it."""
+"""Measures a case's phases against their deadlines, in the supervisor: a child may be stuck."""
 
 import time
 from collections import defaultdict
@@ -20,7 +20,7 @@ def parse_seconds(value: Any) -> float:
 
 
 class Clock:
-    """Adds up the time in each phase, so that a loop through two phases also runs out."""
+    """Adds up the time in each phase, so that a loop through two phases also meets its deadline."""
 
     def __init__(self, deadlines: Mapping[str, float], phase: Phase) -> None:
         self._deadlines = deadlines
@@ -38,7 +38,7 @@ class Clock:
 
     @property
     def deadline(self) -> float:
-        """The child ends a wait by itself. Each sample may take as long as the case may."""
+        """The current phase's limit. A lock has its own timeout, and so has each timing sample."""
         if self.phase is Phase.WAIT:
             return LONGEST
         return self._deadlines[Phase.LAUNCH if self.phase is Phase.TIMING else self.phase]

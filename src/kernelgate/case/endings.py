@@ -1,4 +1,4 @@
-"""Ways for a case to end that pytest has no word for."""
+"""Exceptions that end a case with an outcome that pytest lacks."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from kernelgate.records.outcomes import Outcome
 
 
 class Ended(pytest.skip.Exception):  # type: ignore[name-defined,misc]
-    """Neither a pass nor a failure. Plain pytest takes it for a skip."""
+    """Neither a pass nor a failure. Plain pytest reports it as a skip."""
 
     def __init__(self, outcome: Outcome, reason: str) -> None:
         super().__init__(f"{outcome.label}: {reason}", pytrace=False, _use_item_location=True)
@@ -14,4 +14,4 @@ class Ended(pytest.skip.Exception):  # type: ignore[name-defined,misc]
 
 
 class DeviceFault(Exception):
-    """A kernel broke the rules of the GPU's memory or left its context in error."""
+    """A kernel accessed memory that it must not, or left the GPU's context in error."""

@@ -1,4 +1,4 @@
-"""The plugin's command line."""
+"""The pytest plugin's options, and the keys under which it stores state in pytest."""
 
 import argparse
 import json
@@ -22,10 +22,10 @@ TARGET = pytest.StashKey[Target]()
 #: On an item, the value of its `gpu` fixture.
 GPU = pytest.StashKey[Any]()
 
-#: Under a sanitizer, all but a compile gets this many times its deadline.
-STRETCH = 10
+#: Under a sanitizer, every phase but the compile gets this many times its deadline.
+SANITIZER_SLOWDOWN = 10
 
-#: Names a pipe on which `kernelgate run` gives the word, once it has checked the env.
+#: Names a pipe to which `kernelgate run` writes a byte once it has checked the env's import.
 AFTER = "KERNELGATE_AFTER"
 
 REQUIRE_KERNEL = "--kernelgate-require-kernel"
@@ -46,7 +46,7 @@ _RUNS_NOTHING = (
 
 
 class _StoreRequire(argparse.Action):
-    """Also notes a request for builds alone, which the default of the same name is not."""
+    """Also stores whether `compile` was asked for by name, and not just left as the default."""
 
     def __call__(self, _: Any, parsed: argparse.Namespace, value: Any, *__: Any) -> None:
         parsed.kernelgate_require = value
@@ -106,10 +106,10 @@ def add_options(parser: pytest.Parser) -> None:
     add(
         "--kernelgate-sanitize-tool",
         choices=[tool.value for tool in Tool],
-        help="likewise, with this tool (default: memcheck)",
+        help="run the cases under this tool of compute-sanitizer (default: memcheck)",
     )
     add(OFF, action="store_true", help="check the values of timed cases, and do not time them")
-    # The gate's way to time some cases again: ids among the arguments would add to its paths.
+    # The gate times some cases again with this. Ids as arguments would add to the user's paths.
     add(ONLY, metavar="FILE", type=_read_ids, help=argparse.SUPPRESS)
     parser.addini(
         "kernelgate_preload",
@@ -119,13 +119,13 @@ def add_options(parser: pytest.Parser) -> None:
     )
     parser.addini(
         "kernelgate_independent",
-        "no case needs another module's import or a fixture left up, so processes start quicker",
+        "tests do not depend on each other's imports or fixtures, so import only what is run",
         type="bool",
         default=False,
     )
     parser.addini(
         "kernelgate_earlier",
-        "records, with * in a file's name, by whose times the longest kernels are started first",
+        "earlier records (* matches in a file's name), used to start the slowest kernels first",
         type="args",
     )
 
@@ -146,7 +146,7 @@ def check_machine(options: argparse.Namespace) -> None:
 
 
 def sanitizer(options: argparse.Namespace) -> Tool | None:
-    """The tool that the cases run under. With one, their times mean nothing."""
+    """The sanitizer tool that the cases run under, if any."""
     return sanitizer_tool(options.kernelgate_sanitize, options.kernelgate_sanitize_tool)
 
 
@@ -161,13 +161,13 @@ def deadlines(options: argparse.Namespace) -> dict[str, float]:
 
 def stretched(deadlines: Mapping[str, float]) -> dict[str, float]:
     return {
-        phase: seconds if phase == Phase.COMPILE else min(seconds * STRETCH, LONGEST)
+        phase: seconds if phase == Phase.COMPILE else min(seconds * SANITIZER_SLOWDOWN, LONGEST)
         for phase, seconds in deadlines.items()
     }
 
 
 def without_record(args: Sequence[str]) -> Iterator[str]:
-    """pytest would take an existing FILE into its choice of rootdir, which changes every id."""
+    """Drop `--kernelgate FILE`: an existing FILE would move pytest's rootdir, and so every id."""
     remaining = iter(args)
     for arg in remaining:
         if arg == _RECORD:

@@ -1,4 +1,4 @@
-"""Says what a case is doing, so that the right deadline runs and a failure gets the right name."""
+"""Tracks the phase of the running case, which decides its deadline and the outcome of an error."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

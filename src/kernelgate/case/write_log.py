@@ -1,4 +1,4 @@
-"""Logs the paths that a test process writes to, for `shared_files` to look at afterwards.
+"""Logs the paths that a test process writes to, so that the gate can find files that sides share.
 
 Only the process itself can tell its files in /tmp from those of other programs.
 """

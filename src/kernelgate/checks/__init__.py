@@ -1,1 +1,1 @@
-"""Checks of a kernel's results. docs/writing-cases.md describes them."""
+"""The checks of a kernel. docs/writing-cases.md describes them, and development.md adds one."""

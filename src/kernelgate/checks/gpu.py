@@ -1,4 +1,4 @@
-"""The `gpu` fixture: builds a kernel, gives it guarded tensors, and launches it twice."""
+"""The `gpu` fixture's class: builds a kernel, gives it guarded tensors, and launches it twice."""
 
 import functools
 from collections.abc import Callable, Hashable
@@ -14,7 +14,14 @@ from kernelgate.case import hooks, kernel_log
 from kernelgate.case.endings import Ended
 from kernelgate.case.phases import phase
 from kernelgate.checks.memory import pages, shared_memory
-from kernelgate.checks.memory.guarded import Guarded, Placed, Role, Twins, assert_repeats, filled
+from kernelgate.checks.memory.guarded import (
+    Allocation,
+    Guarded,
+    Role,
+    TensorPair,
+    assert_repeats,
+    filled,
+)
 from kernelgate.checks.memory.unguarded import StorageCopies, views_memory, with_flags
 from kernelgate.errors import MachineError
 from kernelgate.machine.hardware import CPU, Target
@@ -31,11 +38,11 @@ class Replay:
     """A launch on copies of its tensors, which can be made again after the case's checks."""
 
     launch: Callable[[], object]
-    #: Each tensor that it may update in place, with the values that it started from.
-    starts: list[tuple[Tensor, Tensor]]
+    #: Each tensor that the launch may update in place, with its initial values.
+    initial: list[tuple[Tensor, Tensor]]
 
     def reset(self) -> None:
-        for tensor, values in self.starts:
+        for tensor, values in self.initial:
             tensor.copy_(values)
 
 
@@ -44,7 +51,7 @@ class Gpu:
         """With `opening`, another thread is creating the context, and a build does not wait."""
         self.target, self._opening = target, opening
         #: How many launches to keep as `replays`.
-        self.keep = 0
+        self.max_replays = 0
         self.replays: list[Replay] = []
         self._device = "cuda" if target.runs and target.arch != CPU else "cpu"
         self._tensors: list[Guarded] = []
@@ -53,7 +60,7 @@ class Gpu:
             if not torch.cuda.is_available():
                 raise MachineError(f"there is a GPU, but torch {torch.__version__} cannot use it")
             if not opening:
-                self._wait()  # Creates the context now, outside the launch's deadline.
+                self._synchronize()  # Creates the context now, outside the launch's deadline.
 
     def build(self, builder: Callable[..., T], /, *args: Hashable, **constants: Hashable) -> T:
         """Call the builder as the compile phase, once in a process for the same arguments."""
@@ -61,16 +68,16 @@ class Gpu:
         with phase(Phase.COMPILE):
             kernel: T = _build(builder, *args, **constants)
         self._built = True
-        self._open()
+        self._await_context()
         return kernel
 
     def input(self, values: Tensor, *, align: int = ALIGN) -> Tensor:
         """A guarded copy with the same strides, which must come back unchanged."""
-        return filled(self._place(Role.INPUT, values, align).placed.tensor, values)
+        return filled(self._place(Role.INPUT, values, align).allocation.tensor, values)
 
     def inout(self, values: Tensor, *, align: int = ALIGN) -> Tensor:
         """A guarded copy with the same strides, for the kernel to update in place."""
-        return filled(self._place(Role.INOUT, values, align).placed.tensor, values)
+        return filled(self._place(Role.INOUT, values, align).allocation.tensor, values)
 
     def output(
         self,
@@ -80,36 +87,38 @@ class Gpu:
         unspecified: Tensor | None = None,
         any_order: bool = False,
     ) -> Tensor:
-        """Guarded and poisoned. Every element outside the mask `unspecified` must be written."""
+        """A guarded, poisoned tensor. The kernel must write all but the mask `unspecified`."""
         guarded = self._place(Role.OUTPUT, torch.empty(shape, dtype=dtype, device="meta"), align)
         guarded.unspecified, guarded.any_order = unspecified, any_order
-        return guarded.placed.tensor
+        return guarded.allocation.tensor
 
     def launch(
         self, kernel: Callable[..., T], /, *args: Any, atomics: bool = False, **kwargs: Any
     ) -> T:
         """Run a built kernel, then again on copies. With no GPU for it, the case ends here.
 
-        The two must agree bit for bit, unless the kernel uses floating-point `atomics`.
+        The two launches must agree bit for bit, unless the kernel uses floating-point `atomics`.
         """
         __tracebackhide__ = True
         if not self.target.runs:
-            self._end_unrun()
-        self._open()
+            self._end_as_compiled()
+        self._await_context()
         given = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
         given += [each.grad for each in given if each.is_leaf and each.grad is not None]
-        twins = [Twins(each) for each in self._tensors if any(map(each.placed.holds, given))]
-        copies, updated = _copies(given, twins)
+        pairs = [
+            TensorPair(each) for each in self._tensors if any(map(each.allocation.holds, given))
+        ]
+        copies, updated = _copies(given, pairs)
         second_args, second_kwargs = tree_map_only(Tensor, lambda t: copies[id(t)], (args, kwargs))
         on_copies = functools.partial(kernel, *second_args, **second_kwargs)
-        if len(self.replays) < self.keep:
+        if len(self.replays) < self.max_replays:
             self.replays.append(Replay(on_copies, [(each, each.clone()) for each in updated]))
         result = self._run(functools.partial(kernel, *args, **kwargs), shared_memory.NAN)
         again = self._run(on_copies, shared_memory.INFINITY)
         self._launched = True
-        for pair in twins:
+        for pair in pairs:
             pair.check_writes()
-        for pair in twins:
+        for pair in pairs:
             pair.check_results(atomics=atomics)
             if pair.guarded.role is Role.OUTPUT:
                 pair.guarded.role = Role.INOUT  # The next kernel of a chain may read it.
@@ -117,7 +126,7 @@ class Gpu:
         for number, (first, second) in enumerate(returned, 1):
             if atomics or not isinstance(first, Tensor) or any(first is each for each in given):
                 continue
-            if not any(pair.guarded.placed.holds(first) for pair in twins):
+            if not any(pair.guarded.allocation.holds(first) for pair in pairs):
                 assert_repeats(first, second, f"returned tensor {number}")
         return result
 
@@ -136,45 +145,45 @@ class Gpu:
             self._built = True
         return self.launch(function, *args, atomics=atomics, **kwargs)
 
-    def conclude(self) -> None:
-        """Without a launch, only a case for the CPU that built no kernel can pass."""
+    def require_launch(self) -> None:
+        """End a case with no launch as `compiled`, unless it is for the CPU and built nothing."""
         if not self._launched and (self._built or self.target.arch != CPU):
-            self._end_unrun()
+            self._end_as_compiled()
 
     def release(self) -> None:
         self.replays.clear()
         self._tensors.clear()
         pages.trim()
 
-    def _open(self) -> None:
+    def _await_context(self) -> None:
         if self._opening:
             self._opening = False
             with phase(Phase.IMPORT):
-                self._wait()
+                self._synchronize()
 
     def _place(self, role: Role, like: Tensor, align: int) -> Guarded:
-        self._open()
+        self._await_context()
         if align < like.element_size() or align & (align - 1):
             raise ValueError(f"align={align} is not a power of two of at least an element's size")
         number = 1 + sum(each.name.startswith(role.name.lower()) for each in self._tensors)
         name = f"{role.name.lower()} {number} (shape {list(like.shape)})"
-        self._tensors.append(Guarded(name, role, Placed(like, self._device, align)))
+        self._tensors.append(Guarded(name, role, Allocation(like, self._device, align)))
         return self._tensors[-1]
 
     def _run(self, launch: Callable[[], T], poison: int) -> T:
         __tracebackhide__ = True
         if self._device == "cuda":
-            self._wait()
+            self._synchronize()
             shared_memory.fill(poison)
         result = hooks.launch(None, launch)
-        self._wait()
+        self._synchronize()
         return result
 
-    def _wait(self) -> None:
+    def _synchronize(self) -> None:
         if self._device == "cuda":
             torch.cuda.synchronize()
 
-    def _end_unrun(self) -> NoReturn:
+    def _end_as_compiled(self) -> NoReturn:
         __tracebackhide__ = True
         if not self._built:
             raise RuntimeError("the case has built nothing: use gpu.build or gpu.call")
@@ -182,11 +191,11 @@ class Gpu:
         raise Ended(Outcome.COMPILED, why)
 
 
-def _copies(given: list[Tensor], twins: list[Twins]) -> tuple[dict[int, Tensor], list[Tensor]]:
-    """Each tensor's copy for the second launch, by `id`, and the memory that it may update."""
-    owners = {id(t): pair for pair in twins for t in given if pair.guarded.placed.holds(t)}
+def _copies(given: list[Tensor], pairs: list[TensorPair]) -> tuple[dict[int, Tensor], list[Tensor]]:
+    """Return each tensor's copy for the second launch, by `id`, and the memory it may update."""
+    owners = {id(t): pair for pair in pairs for t in given if pair.guarded.allocation.holds(t)}
     storages = StorageCopies(t for t in given if views_memory(t) and id(t) not in owners)
-    updated = [pair.second.bytes for pair in twins if pair.guarded.role is Role.INOUT]
+    updated = [pair.second.bytes for pair in pairs if pair.guarded.role is Role.INOUT]
     copies = {}
     for key, tensor in {id(each): each for each in given}.items():
         if views_memory(tensor):

@@ -36,7 +36,7 @@ def pytest_runtest_call(item: pytest.Item) -> Wrapper:
     __tracebackhide__ = True
     result = yield
     if gpu := item.stash.get(options.GPU, None):
-        gpu.conclude()
+        gpu.require_launch()
     return result
 
 

@@ -1,4 +1,4 @@
-"""The record of one run, which may be a shard or finish an earlier one."""
+"""Writes the record of one run, which may be a shard or resume an earlier run."""
 
 import argparse
 import contextlib
@@ -22,7 +22,7 @@ from kernelgate.runner.splitting import split
 
 
 class Recording:
-    """A record that is resumed is not touched until its header and its plan are found to fit."""
+    """A resumed record is left as it is until its header and its plan are known to match."""
 
     def __init__(
         self, path: Path, run: Run, config: pytest.Config, parsed: argparse.Namespace
@@ -47,11 +47,11 @@ class Recording:
 
     @property
     def record(self) -> Record:
-        """What has been written so far, without the cases of other shards."""
+        """The results written so far, without the cases of other shards."""
         return own_part(self._writer.record) if self._writer else Record(self._run, {})
 
     def plan(self, scopes: Iterable[str], planned: Iterable[Planned]) -> tuple[Planned, ...]:
-        """List all, by their ids in the record, and give the cases that are this run's to do."""
+        """Write the plan of all cases, and return those that this run has to run."""
         scopes = [self.masker.id(scope) for scope in scopes]
         cases = {self.masker.id(case.nodeid): case for case in planned}
         ids = tuple(dict.fromkeys([*scopes, *cases]))
@@ -72,7 +72,7 @@ class Recording:
         return tuple(case for id, case in cases.items() if id in left)
 
     def add(self, case: Case) -> None:
-        """The first result of a case stands. A subtest is in the shard of its test."""
+        """Write a result, unless the case has one already. A subtest is in its test's shard."""
         if not self._writer or self.broken:
             return
         case, results = self.masker.case(case), self._writer.record.results
@@ -91,7 +91,7 @@ class Recording:
             raise pytest.UsageError(f"kernelgate: {error}") from None
 
     def exit_code(self, code: int, issues: Sequence[KnownIssue]) -> int:
-        """pytest's, as it would be had it seen the results that were kept."""
+        """Correct pytest's exit code for the results that a resumed run has kept."""
         if not self._kept or code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             return code
         tests = (case for case in self._kept if not case.subtest_of)
@@ -99,7 +99,7 @@ class Recording:
         return pytest.ExitCode.TESTS_FAILED if failed else pytest.ExitCode.OK
 
     def remarks(self) -> list[str]:
-        """For the closing summary."""
+        """Lines for the summary at the end of the run."""
         remarks = [f"resumed: {len(self._kept)} earlier results are kept"] if self._kept else []
         if self._writer and self._run.shard:
             own, whole = len(self.record.results), len(self._writer.record.results)

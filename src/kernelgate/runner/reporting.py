@@ -16,8 +16,8 @@ from kernelgate.runner.isolation.attempt import Attempt
 from kernelgate.runner.isolation.messages import Uncollected, Warned
 from kernelgate.runner.isolation.subtests import is_subtest
 
-#: Attributes of a report, which xdist carries to the controller. The first lists the results of
-#: a test's subtests and then its own, which is written last so that it marks the test as done.
+#: Attributes of a report, which xdist carries to the controller. CASE lists the results of a
+#: test's subtests and then its own, which is written last so that it marks the test as done.
 CASE, STATUS = "kernelgate_case", "kernelgate_status"
 
 Stage = Literal["setup", "call", "teardown"]
@@ -30,18 +30,18 @@ def case_reports(
     restore = config.hook.pytest_report_from_serializable
     reports: list[pytest.TestReport] = [restore(config=config, data=d) for d in attempt.reports]
     if case.mutant and case.outcome is case.mutant.expects:
-        reports = _set_aside(item, case, "caught", f"planted fault caught as {case.outcome}")
+        reports = _as_skipped(item, case, "caught", f"planted fault caught as {case.outcome}")
     elif case.mutant and run_status.is_untried(case, issues, toolchain):
-        reports = _set_aside(item, case, "unjudged", f"planted fault {case.outcome.label}")
+        reports = _as_skipped(item, case, "unjudged", f"planted fault {case.outcome.label}")
     elif case.mutant:
         text = f"planted fault not caught: {case.outcome}, not {case.mutant.expects}"
         reports = [_report(item, "setup"), _failure(item, case, f"{text}\n{case.message}")]
     elif issue := explain(issues, case, toolchain):
-        reports = _set_aside(item, case, "known", f"{case.outcome}, known issue: {issue.title}")
+        reports = _as_skipped(item, case, "known", f"{case.outcome}, known issue: {issue.title}")
     elif case.outcome in RED:
         reports = _with_failure(item, case, reports)
     elif case.outcome not in (Outcome.PASSED, Outcome.SKIPPED):
-        reports = _set_aside(item, case, case.outcome, f"{case.outcome.label}: {case.message}")
+        reports = _as_skipped(item, case, case.outcome, f"{case.outcome.label}: {case.message}")
     if not any(report.when == "teardown" for report in reports):
         reports.append(_report(item, "teardown"))
     for report in reports:
@@ -58,14 +58,14 @@ def case_reports(
 def _with_failure(
     item: pytest.Item, case: Case, reports: list[pytest.TestReport]
 ) -> list[pytest.TestReport]:
-    """The child's own report where it has one. The user's xfail covers neither death nor flake."""
+    """Use the child's failed report, or make one. An xfail mark covers no crash, hang or flake."""
     failed = [report for report in reports if report.failed]
     excused = any(hasattr(report, "wasxfail") and report.skipped for report in reports)
     ended = any(report.when == "teardown" for report in reports)
     if failed and case.outcome is not Outcome.FLAKY:
         own = [report for report in failed if not is_subtest(report)]
         if own and own[0].when == "call":
-            _name(own[0], case)
+            _label_failure(own[0], case)
         return reports if ended or own else [*reports, _failure(item, case, case.message)]
     if excused and ended and case.outcome is not Outcome.FLAKY:
         return reports
@@ -80,18 +80,18 @@ def _report(item: pytest.Item, stage: Stage, seconds: float = 0.0) -> pytest.Tes
 def _failure(item: pytest.Item, case: Case, text: str) -> pytest.TestReport:
     report = _report(item, "call", sum(case.seconds.values()))
     report.outcome, report.longrepr = "failed", f"{case.outcome}: {text}"
-    _name(report, case)
+    _label_failure(report, case)
     return report
 
 
-def _name(report: pytest.TestReport, case: Case) -> None:
+def _label_failure(report: pytest.TestReport, case: Case) -> None:
     setattr(report, STATUS, ("failed", "F", f"FAILED ({case.outcome})"))
 
 
-def _set_aside(
+def _as_skipped(
     item: pytest.Item, case: Case, category: str, reason: str
 ) -> list[pytest.TestReport]:
-    """Neither passed nor failed. JUnit's only word for that is skipped."""
+    """Report a case that neither passed nor failed as skipped, since JUnit has nothing else."""
     report = _report(item, "call", sum(case.seconds.values()))
     path, line, _ = item.location
     report.outcome, report.longrepr = "skipped", (path, (line or 0) + 1, reason)
@@ -122,10 +122,14 @@ def show_session_failure(config: pytest.Config, case: Case) -> None:
 
 
 def replay_warnings(config: pytest.Config, warned: Iterable[Warned], when: str) -> None:
-    for said in warned:
+    for warning in warned:
         # Importing any other category could run the user's code in this process.
-        category = getattr(builtins, said.category, None) or getattr(pytest, said.category, None)
-        text = said.message if category else f"{said.category}: {said.message}"
-        message = warnings.WarningMessage(text, category or UserWarning, said.filename, said.line)
-        arguments = {"warning_message": message, "when": when, "nodeid": said.nodeid}
+        category = getattr(builtins, warning.category, None) or getattr(
+            pytest, warning.category, None
+        )
+        text = warning.message if category else f"{warning.category}: {warning.message}"
+        message = warnings.WarningMessage(
+            text, category or UserWarning, warning.filename, warning.line
+        )
+        arguments = {"warning_message": message, "when": when, "nodeid": warning.nodeid}
         config.hook.pytest_warning_recorded.call_historic(kwargs=arguments | {"location": None})

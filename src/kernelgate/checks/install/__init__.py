@@ -1,1 +1,1 @@
-"""Looks at what is installed. A case that does so launches no kernel, and its record says so."""
+"""Checks of the install. A case that uses one gets the target `install`, and needs no kernel."""

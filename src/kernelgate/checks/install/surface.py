@@ -14,7 +14,7 @@ from kernelgate.case import evidence
 from kernelgate.case.phases import phase
 
 _MISSING = object()
-#: What a module has from these, it imported for its own use.
+#: A name that comes from these packages is an import of the module, and not its API.
 _FOREIGN = sys.stdlib_module_names | {"numpy", "torch", "typing_extensions"}
 
 
@@ -36,15 +36,15 @@ def _entries(module: ModuleType) -> Iterator[tuple[str, str]]:
             continue
         yield name, "" if isinstance(value, type(Enum)) else _signature(value)
         # A star import leaks classes, whose members would fill half of the record.
-        if inspect.isclass(value) and (name in declared or _is_at_home(value, module)):
+        if inspect.isclass(value) and (name in declared or _is_defined_in(value, module)):
             for member in dir(value):
                 found = _public(value, member)
-                if found is not _MISSING and not _is_inherited_from_afar(value, member):
+                if found is not _MISSING and not _is_foreign_member(value, member):
                     yield f"{name}.{member}", _signature(found)
 
 
 def _declared_names(module: ModuleType) -> set[str]:
-    """`__all__`, and what `__getattr__` or its tables name: deprecated names live on there."""
+    """The names in `__all__`, and in `__getattr__` or its tables, which hold deprecated ones."""
     code = getattr(vars(module).get("__getattr__"), "__code__", None)
     found: list[Any] = list(vars(module).get("__all__", ()))
     for value in (*code.co_consts, *map(vars(module).get, code.co_names)) if code else ():
@@ -55,31 +55,31 @@ def _declared_names(module: ModuleType) -> set[str]:
 def _public(owner: Any, name: str) -> Any:
     try:
         return _MISSING if name.startswith("_") else getattr(owner, name)
-    except Exception:  # What cannot be reached is not offered.
+    except Exception:  # An attribute that cannot be read is not part of the API.
         return _MISSING
 
 
-def _is_at_home(kind: type, module: ModuleType) -> bool:
+def _is_defined_in(kind: type, module: ModuleType) -> bool:
     return f"{kind.__module__}.".startswith(f"{module.__name__}.")
 
 
 def _is_foreign(value: Any) -> bool:
-    home = getattr(value, "__module__", None)
-    if inspect.isbuiltin(value) and home is None:
+    origin = getattr(value, "__module__", None)
+    if inspect.isbuiltin(value) and origin is None:
         return False
     # A partial application or a union of types is the module's own, whatever its class.
-    is_named = isinstance(getattr(value, "__qualname__", None), str) or home == "__future__"
-    return is_named and isinstance(home, str) and home.partition(".")[0] in _FOREIGN
+    is_named = isinstance(getattr(value, "__qualname__", None), str) or origin == "__future__"
+    return is_named and isinstance(origin, str) and origin.partition(".")[0] in _FOREIGN
 
 
-def _is_inherited_from_afar(kind: type, member: str) -> bool:
+def _is_foreign_member(kind: type, member: str) -> bool:
     owner = next((base for base in kind.__mro__ if member in vars(base)), kind)
     return _is_foreign(owner)
 
 
 def _signature(value: Any) -> str:
     """As in `(a, /, b=, *, c, **d)`: no annotations, and no defaults, which may hold addresses."""
-    # What `inspect` makes of a class depends on its metaclass, and on Python's version.
+    # `inspect.signature` of a class depends on its metaclass, and on Python's version.
     if inspect.isclass(value) and inspect.isfunction(constructor := getattr(value, "__init__")):  # noqa: B009
         # The CuTe DSL gives some wrapped constructors an empty `__signature__`, for its docs.
         value = functools.partial(inspect.unwrap(constructor), None)

@@ -1,4 +1,4 @@
-"""A kernel's tensor in guarded memory, and what a launch may not do to it."""
+"""Puts a tensor in guarded memory, and checks what two launches did to it."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -14,7 +14,7 @@ from kernelgate.checks.values.compare import first_of
 
 #: Fills the memory around a tensor, and an output before the first launch: NaN in every float type.
 POISON = 0xFF
-#: Fills an output before the second launch. What still holds both poisons was never written.
+#: Fills an output before the second launch. An element that keeps both poisons was never written.
 SECOND_POISON = 0x7F
 
 
@@ -24,19 +24,19 @@ class Role(Enum):
     INOUT = auto()
 
 
-class Placed:
+class Allocation:
     """A tensor that ends at an unmapped page, up to its alignment, or starts at one."""
 
     def __init__(self, like: Tensor, device: str, align: int | None) -> None:
-        """It has the strides of `like`. With `align` None it starts at the page.
+        """The tensor has the strides of `like`. With `align` None it starts at the page.
 
-        All of its stretch begins as poison, and the gaps between its elements must stay so.
+        The whole block is filled with poison, which must survive outside the tensor's elements.
         """
         size = span(like) * like.element_size()
-        self.stretch = pages.take(size, device).fill_(POISON)
-        self._start = (len(self.stretch) - size) // align * align if align else 0
-        #: From its first element to its last, with the gaps.
-        self.bytes = self.stretch[self._start : self._start + size]
+        self.block = pages.take(size, device).fill_(POISON)
+        self._start = (len(self.block) - size) // align * align if align else 0
+        #: The memory from the first element to the last, with the gaps.
+        self.bytes = self.block[self._start : self._start + size]
         self.tensor = self.bytes.view(like.dtype).as_strided(like.shape, like.stride())
 
     def holds(self, view: Tensor) -> bool:
@@ -53,7 +53,7 @@ class Placed:
 
     def check_canaries(self, name: str) -> None:
         __tracebackhide__ = True
-        touched = self.stretch != POISON
+        touched = self.block != POISON
         self.by_element(touched[self._start :]).fill_(False)
         if touched.any():
             element = (first_of(touched)[0] - self._start) // self.tensor.element_size()
@@ -64,20 +64,20 @@ class Placed:
 class Guarded:
     name: str
     role: Role
-    placed: Placed
+    allocation: Allocation
     #: True where the kernel may leave an output unwritten, or write anything.
     unspecified: Tensor | None = None
     #: The order along the last axis may differ between launches.
     any_order: bool = False
 
 
-class Twins:
-    """One tensor over the two launches: as the case holds it, and a copy that starts at a page."""
+class TensorPair:
+    """A guarded tensor for the first launch, and its copy for the second, starting at a page."""
 
     def __init__(self, guarded: Guarded) -> None:
-        self.guarded, self._first = guarded, guarded.placed
+        self.guarded, self._first = guarded, guarded.allocation
         self._before = self._first.bytes.clone() if guarded.role is Role.INPUT else None
-        self.second = Placed(self._first.tensor, self._first.tensor.device.type, align=None)
+        self.second = Allocation(self._first.tensor, self._first.tensor.device.type, align=None)
         if guarded.role is Role.OUTPUT:
             self.second.bytes.fill_(SECOND_POISON)
         else:
@@ -93,16 +93,16 @@ class Twins:
 
     def check_writes(self) -> None:
         __tracebackhide__ = True
-        for placed in (self._first, self.second):
-            placed.check_canaries(self.guarded.name)
-            if self._before is not None and not torch.equal(placed.bytes, self._before):
-                at = first_of(placed.by_element(placed.bytes != self._before).any(-1))
+        for allocation in (self._first, self.second):
+            allocation.check_canaries(self.guarded.name)
+            if self._before is not None and not torch.equal(allocation.bytes, self._before):
+                at = first_of(allocation.by_element(allocation.bytes != self._before).any(-1))
                 raise DeviceFault(f"the kernel wrote to {self.guarded.name}, at {list(at)}")
 
     def check_results(self, *, atomics: bool) -> None:
         __tracebackhide__ = True
         guarded = self.guarded
-        # Equal bytes repeat, and cannot hold both poisons. This spares a large tensor the CPU.
+        # Equal bytes pass both checks below, so a large tensor need not be copied to the CPU.
         if guarded.role is Role.INPUT or torch.equal(self._first.bytes, self.second.bytes):
             return
         first, second = elements.stored(self._first.tensor), elements.stored(self.second.tensor)
@@ -139,13 +139,13 @@ def assert_repeats(first: Tensor, second: Tensor, name: str) -> None:
 
 
 def span(tensor: Tensor) -> int:
-    """How many elements' room there is from a tensor's first element to the end of its last."""
+    """The size in elements of the memory from a tensor's first element to its last."""
     reach = zip(tensor.shape, tensor.stride(), strict=True)
     return 1 + sum((size - 1) * stride for size, stride in reach) if tensor.numel() else 0
 
 
 def filled(tensor: Tensor, values: Tensor) -> Tensor:
-    """`tensor`, with the values of another of the same strides. `copy_` refuses a stride of 0."""
+    """Copy in `values`, which has the same strides. A plain `copy_` refuses a stride of 0."""
     once = tuple(slice(None) if stride else slice(1) for stride in tensor.stride())
     tensor[once].copy_(values.detach()[once])
     return tensor

@@ -1,7 +1,7 @@
-"""Stretches of memory with an unmapped page on either side.
+"""Blocks of memory with an unmapped page on either side.
 
-A stretch stays mapped while any tensor refers to it, so a tensor that outlives its case is
-harmless. After that it waits in a small pool, and is unmapped when the pool has no room for it.
+A block stays mapped while any tensor refers to it, so a tensor that outlives its case is
+harmless. After that it waits in a small pool, and is unmapped when the pool is full.
 """
 
 import ctypes
@@ -18,8 +18,8 @@ import torch
 
 from kernelgate.machine import driver
 
-#: The most that the pool keeps. Mapping a stretch on a GPU takes 1.5 ms.
-POOL_BYTES, POOL_STRETCHES = 256 * 2**20, 128
+#: The most that the pool keeps. Mapping a block on a GPU takes 1.5 ms.
+POOL_BYTES, POOL_BLOCKS = 256 * 2**20, 128
 
 _PINNED = _ON_DEVICE = 1
 _READ_WRITE = 3
@@ -60,7 +60,7 @@ class _Properties(ctypes.Structure):  # CUmemAllocationProp
 
 
 def take(size: int, device: str) -> torch.Tensor:
-    """At least `size` bytes. On ROCm they are ordinary memory, with no unmapped page."""
+    """Allocate at least `size` bytes. On ROCm they are ordinary memory, with no unmapped page."""
     gpu = torch.cuda.current_device() if device == "cuda" else None
     page = mmap.PAGESIZE if gpu is None or torch.version.hip else _granularity(gpu)
     size = max(1, -(-size // page)) * page
@@ -74,18 +74,18 @@ def take(size: int, device: str) -> torch.Tensor:
     owner: object
     if gpu is None:
         owner = (c_uint8 * size).from_address(mapping.address)
-        stretch = torch.frombuffer(owner, dtype=torch.uint8)
+        block = torch.frombuffer(owner, dtype=torch.uint8)
     else:
         owner = _DeviceArray(mapping.address, size)
-        stretch = torch.as_tensor(owner, device=device)
-    # The tensor's storage holds the owner, so the owner dies with the last view of the stretch.
+        block = torch.as_tensor(owner, device=device)
+    # The tensor's storage holds the owner, so the owner dies with the last view of the block.
     _in_use.add(mapping)
     weakref.finalize(owner, _to_pool, mapping).atexit = False
-    return stretch
+    return block
 
 
 def trim() -> None:
-    """Unmap the unused stretches that the pool has no room for."""
+    """Unmap the unused blocks that do not fit in the pool."""
     if not _fits_pool(list(_in_use)):
         gc.collect()  # A traceback holds a case's tensors in a reference cycle.
     _shrink_pool()
@@ -98,7 +98,7 @@ def _to_pool(mapping: _Mapping) -> None:
 
 
 def _fits_pool(mappings: Collection[_Mapping]) -> bool:
-    return len(mappings) <= POOL_STRETCHES and sum(each.size for each in mappings) <= POOL_BYTES
+    return len(mappings) <= POOL_BLOCKS and sum(each.size for each in mappings) <= POOL_BYTES
 
 
 def _shrink_pool() -> None:

@@ -1,4 +1,4 @@
-"""Fills every multiprocessor's shared memory, which the next kernel then finds as it was left."""
+"""Fills every multiprocessor's shared memory, so that a kernel's unwritten reads see poison."""
 
 import functools
 from ctypes import addressof, byref, c_int, c_uint32, c_void_p
@@ -16,8 +16,8 @@ _MOST_PER_BLOCK = 97  # CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
 _DYNAMIC_SIZE = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 _THREADS = 256
 
-# It lingers for 0.4 ms. That puts one block on each multiprocessor, and lets the host queue the
-# kernel under test before the GPU falls idle and turns to another process.
+# The kernel spins for 0.4 ms. That puts one block on each multiprocessor, and lets the host queue
+# the kernel under test before the GPU falls idle and turns to another process.
 _PTX = b"""
 .version 7.0
 .target sm_75
@@ -42,17 +42,17 @@ STORE:
     mad.lo.u32 at, stride, 4, at;
     setp.lt.u32 more, at, end;
     @more bra STORE;
-LINGER:
+SPIN:
     mov.u64 now, %globaltimer;
     setp.lt.u64 more, now, until;
-    @more bra LINGER;
+    @more bra SPIN;
     ret;
 }
 """
 
 
 def fill(word: int) -> None:
-    """Queued on torch's current stream. It does nothing on ROCm."""
+    """Queue the fill on torch's current stream. On ROCm, do nothing."""
     if torch.version.hip:
         return
     function, size, blocks = _load()

@@ -1,4 +1,4 @@
-"""Copies, for the second launch, of the arguments that are not in guarded memory."""
+"""Copies the arguments that are not in guarded memory, for the second launch."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class StorageCopies:
 
 
 def views_memory(tensor: Tensor) -> bool:
-    """Whether it is a plain view of memory, unlike a sparse tensor, a wrapper or `empty(0)`."""
+    """Whether a tensor plainly views memory, unlike a sparse one, a wrapper or `empty(0)`."""
     is_wrapper = type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__
     is_special = tensor.is_quantized or tensor.is_nested or tensor.is_meta or is_wrapper
     return (
@@ -60,7 +60,7 @@ def views_memory(tensor: Tensor) -> bool:
 
 
 def with_flags(data: Tensor, original: Tensor) -> Tensor:
-    """`data` with the original's class, lazy conjugation and negation, and need of a gradient."""
+    """Give `data` the original's class, lazy conjugation and negation, and `requires_grad`."""
     data = data.conj() if original.is_conj() else data
     data = torch._neg_view(data) if original.is_neg() else data
     copy: Tensor = Tensor._make_subclass(type(original), data, False)

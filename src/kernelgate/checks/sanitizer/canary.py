@@ -1,4 +1,4 @@
-"""For each tool, a kernel with one planted fault that the tool must report.
+"""The canary: for each tool, a kernel with one planted bug that the tool must report.
 
 Its report shows that the tool is attached, and that all earlier findings have reached the log.
 """
@@ -26,8 +26,8 @@ _PTX = """
     ret;
 }
 """
-#: The threads, and what they do.
-_FAULTS = {
+#: The number of threads, and the faulty instruction.
+_BUGS = {
     Tool.MEMCHECK: (1, "ld.volatile.global.u32 word, [at+4];"),
     Tool.INITCHECK: (1, "ld.volatile.global.u32 word, [at];"),
     Tool.RACECHECK: (64, "st.volatile.shared.u32 [cell], word;"),
@@ -36,12 +36,12 @@ _FAULTS = {
 
 
 def launch(tool: Tool) -> None:
-    """Wait for the kernels so far, then run it. Raises RuntimeError if the driver refuses."""
+    """Run the canary after all earlier kernels. Raises RuntimeError if the driver refuses."""
     driver.call("cuCtxPushCurrent_v2", _context())
     try:
         driver.call("cuCtxSynchronize")
         function, memory = _load(tool)
-        grid, block = (1, 1, 1), (_FAULTS[tool][0], 1, 1)
+        grid, block = (1, 1, 1), (_BUGS[tool][0], 1, 1)
         arguments = (c_void_p * 1)(addressof(memory))
         driver.call("cuLaunchKernel", function, *grid, *block, 0, None, arguments, None)
         driver.call("cuCtxSynchronize")
@@ -50,7 +50,7 @@ def launch(tool: Tool) -> None:
 
 
 def source(tool: Tool) -> str:
-    return _PTX % (NAME, _FAULTS[tool][1])
+    return _PTX % (NAME, _BUGS[tool][1])
 
 
 @functools.cache

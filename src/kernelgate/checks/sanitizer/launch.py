@@ -15,7 +15,7 @@ PROGRAM = "compute-sanitizer"
 
 
 def launcher(config: pytest.Config, tool: str | None, target: Target) -> tuple[str, ...]:
-    """The command prefix. Raises MachineError where nothing could be sanitized."""
+    """Return the command prefix. Raises MachineError where nothing could be sanitized."""
     if not tool:
         return ()
     if not (target.runs and target.capability):

@@ -9,14 +9,14 @@ from pathlib import Path
 from kernelgate.checks.sanitizer import canary, reports
 from kernelgate.records.model import Tool
 
-#: Seconds of silence after which the canary's report is given up on, and after a failed launch.
-PATIENCE, GRACE = 20.0, 1.0
+#: Seconds to wait for the next line of the canary's report; fewer if its launch has failed.
+TIMEOUT, TIMEOUT_AFTER_FAILURE = 20.0, 1.0
 
 _POLL = 0.002
 
 
-class Log:
-    """What is in it already is the business of an earlier process."""
+class LogReader:
+    """Starts at the end of the log, since an earlier process wrote the rest."""
 
     def __init__(self, path: Path, tool: Tool) -> None:
         self._file, self._tool = path.open("rb"), tool
@@ -24,20 +24,21 @@ class Log:
         self._complete = False
 
     def take(self) -> reports.SanitizerLog:
-        """All that was reported since the last call. It has `trouble` unless that is certain."""
+        """Read the reports since the last call. `problem` is set if some may be missing."""
         failure = None
         try:
             canary.launch(self._tool)
         except RuntimeError as error:
             failure = f"a test kernel cannot be launched: {error}"
-        reading = reports.read(self._tool, self._lines(GRACE if failure else PATIENCE))
+        timeout = TIMEOUT_AFTER_FAILURE if failure else TIMEOUT
+        log = reports.read(self._tool, self._lines(timeout))
         silent = None if self._complete else "a planted fault was not reported"
-        return replace(reading, trouble=reading.trouble or failure or silent)
+        return replace(log, problem=log.problem or failure or silent)
 
-    def _lines(self, patience: float) -> Iterator[str]:
-        """Up to the first that names the canary. The rest of its report comes with the next."""
+    def _lines(self, timeout: float) -> Iterator[str]:
+        """Yield lines up to the first that names the canary. The next call gets the rest."""
         begun = False
-        self._complete, line, heard = False, b"", time.monotonic()
+        self._complete, line, last_line = False, b"", time.monotonic()
         while not self._complete:
             line += self._file.readline()
             if line.endswith(b"\n"):
@@ -45,8 +46,8 @@ class Log:
                 begun = begun or reports.is_headline(text)
                 self._complete = begun and canary.NAME in text
                 yield text
-                line, heard = b"", time.monotonic()
-            elif time.monotonic() - heard > patience:
+                line, last_line = b"", time.monotonic()
+            elif time.monotonic() - last_line > timeout:
                 return
             else:
                 time.sleep(_POLL)

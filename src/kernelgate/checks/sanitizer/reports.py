@@ -10,14 +10,14 @@ from kernelgate.checks.sanitizer import canary
 from kernelgate.records.model import SanitizerError, Tool
 from kernelgate.records.scrub import scrub
 
-#: For one case. The last stands for all the rest.
+#: The most findings for one case. The last one counts all the rest.
 MAX_FINDINGS = 10
 MAX_TEXT = 200
 
 _PREFIX = "========="
-_CHATTER = re.compile(r"COMPUTE-SANITIZER|\w+ SUMMARY: ")
+_BANNER = re.compile(r"COMPUTE-SANITIZER|\w+ SUMMARY: ")
 _RACE = re.compile(r"(\w+): Race reported between (\w+) access")
-_TROUBLE = re.compile(r"(Error|Warning|Fatal):|Internal |Unknown record|Target application", re.I)
+_PROBLEM = re.compile(r"(Error|Warning|Fatal):|Internal |Unknown record|Target application", re.I)
 _FRAME = re.compile(
     r"(?:^\s+at|access at|Device Frame:) (?P<function>.+?)\+(?P<offset>0x[0-9a-f]+)"
     r"(?: in (?P<line>.+?:\d+))?(?: \[\d+ hazards?\])?$"
@@ -30,18 +30,18 @@ _ADDRESS = re.compile(r" (at|to) 0x[0-9a-f]+")
 @dataclass(frozen=True)
 class SanitizerLog:
     findings: tuple[SanitizerError, ...] = ()
-    #: The first thing that the sanitizer said of its own work, such as that it cannot do it.
-    trouble: str | None = None
+    #: The sanitizer's first error about itself, such as that the device is not supported.
+    problem: str | None = None
 
 
 def read(tool: str, lines: Iterable[str]) -> SanitizerLog:
     """A report that is not understood is a finding, so that a new kind cannot pass unseen."""
     counts: Counter[SanitizerError] = Counter()
-    trouble = None
+    problem = None
     for report in _reports(lines):
-        if _TROUBLE.match(report[0]) and not _RACE.match(report[0]):
-            trouble = trouble or _clean(report[0])
-        elif not _CHATTER.match(report[0]):
+        if _PROBLEM.match(report[0]) and not _RACE.match(report[0]):
+            problem = problem or _clean(report[0])
+        elif not _BANNER.match(report[0]):
             hazards = sum(int(n) for line in report for n in _HAZARDS.findall(line))
             counts[_finding(tool, report)] += hazards or 1
     found = [replace(each, count=n) for each, n in counts.items() if _is_under_test(each)]
@@ -52,15 +52,15 @@ def read(tool: str, lines: Iterable[str]) -> SanitizerLog:
         SanitizerError(tool, _clean(f.kind), _clean(f.kernel), _clean(f.place), f.count)
         for f in found
     )
-    return SanitizerLog(tuple(cleaned), trouble)
+    return SanitizerLog(tuple(cleaned), problem)
 
 
 def describe(finding: SanitizerError) -> str:
-    words = [f"{finding.tool}: {finding.kind}"]
-    words += [f"in {finding.kernel}"] if finding.kernel else []
-    words += [f"at {finding.place}"] if finding.place else []
-    words += [f"({finding.count} times)"] if finding.count > 1 else []
-    return " ".join(words)
+    parts = [f"{finding.tool}: {finding.kind}"]
+    parts += [f"in {finding.kernel}"] if finding.kernel else []
+    parts += [f"at {finding.place}"] if finding.place else []
+    parts += [f"({finding.count} times)"] if finding.count > 1 else []
+    return " ".join(parts)
 
 
 def is_headline(line: str) -> bool:
@@ -68,7 +68,7 @@ def is_headline(line: str) -> bool:
 
 
 def _reports(lines: Iterable[str]) -> Iterator[list[str]]:
-    """Each is a headline and the indented lines below it."""
+    """Group the lines into reports: a headline and the indented lines below it."""
     report: list[str] = []
     for line in lines:
         text = line.removeprefix(_PREFIX).removeprefix(" ").rstrip()

@@ -1,4 +1,4 @@
-"""A script: `start.py PROGRAM TOOL FOLDER COMMAND...` becomes the sanitizer, with its own log."""
+"""A script: `start.py PROGRAM TOOL FOLDER COMMAND...` execs the sanitizer, with its own log."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ _FLAGS = (
     "--destroy-on-device-error=kernel",  # The canary must leave the context usable.
     "--report-api-errors=no",  # Libraries probe the driver with calls that may fail.
 )
-#: By their mangled names. memcheck and initcheck follow memory from one kernel to the next.
+#: Mangled names to skip. memcheck and initcheck skip none: they follow memory across kernels.
 _NOT_UNDER_TEST = ("kernelgate_fill", "_ZN2at6native", "_ZN14at_cuda_detail")
 
 

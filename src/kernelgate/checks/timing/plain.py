@@ -3,20 +3,19 @@
 A launch cannot be replayed on its own there, since nothing says which memory it reads or changes.
 """
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import torch
 
-from kernelgate.case import hooks
-from kernelgate.checks.timing.stopwatch import MOST, MOST_LAUNCHES, Stopwatch, measure, sample
+from kernelgate.case import Wrapper, hooks
+from kernelgate.checks.timing.stopwatch import MAX_LAUNCHES, MAX_SAMPLES, Stopwatch, measure, sample
 from kernelgate.records.model import Timing
 
 WHOLE = "whole test"
 
 
-class _Laps:
+class _LaunchTimer:
     """A stopwatch for each launch of the test, in their order."""
 
     def __init__(self) -> None:
@@ -25,7 +24,7 @@ class _Laps:
 
     @contextmanager
     def lap(self) -> Iterator[None]:
-        full = self.launches == MOST_LAUNCHES
+        full = self.launches == MAX_LAUNCHES
         if self._inside or full or torch.cuda.is_current_stream_capturing():
             yield
             return
@@ -40,12 +39,12 @@ class _Laps:
             self._inside = False
 
     @hooks.hookimpl(wrapper=True, trylast=True)
-    def kernel_launch(self) -> Generator[None, Any, Any]:
+    def kernel_launch(self) -> Wrapper:
         with self.lap():
             return (yield)
 
 
-_running: list[_Laps] = []
+_running: list[_LaunchTimer] = []
 
 
 @contextmanager
@@ -58,23 +57,23 @@ def timed_block() -> Iterator[None]:
 
 
 def time_test(test: Callable[[], object], name: Callable[[int], str]) -> list[Timing]:
-    """With no launch that can be told apart, the test is timed as a whole."""
-    laps = _Laps()
+    """Time each launch of the test, or the whole test if no launch is seen."""
+    timer = _LaunchTimer()
 
     def once() -> int:
-        laps.launches = 0
+        timer.launches = 0
         test()
-        # One that this call did not reach must not keep the calls going for ever.
-        del laps.stopwatches[laps.launches :]
-        return min((len(each.microseconds) for each in laps.stopwatches), default=MOST)
+        # A launch that this call did not make would keep the sampling going for ever.
+        del timer.stopwatches[timer.launches :]
+        return min((len(each.microseconds) for each in timer.stopwatches), default=MAX_SAMPLES)
 
-    hooks.PLUGINS.register(laps)
-    _running.append(laps)
+    hooks.PLUGINS.register(timer)
+    _running.append(timer)
     try:
         sample(once)
     finally:
         _running.clear()
-        hooks.PLUGINS.unregister(laps)
-    if not laps.stopwatches:
+        hooks.PLUGINS.unregister(timer)
+    if not timer.stopwatches:
         return [measure(test, WHOLE)]
-    return [each.result(name(number)) for number, each in enumerate(laps.stopwatches)]
+    return [each.result(name(number)) for number, each in enumerate(timer.stopwatches)]

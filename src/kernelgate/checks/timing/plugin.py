@@ -1,14 +1,12 @@
-"""Times marked cases, alone on their GPU. Loaded in the child."""
+"""Times each marked case while no other case uses its GPU."""
 
 import contextlib
 import functools
 import os
-from collections.abc import Generator
-from typing import Any
 
 import pytest
 
-from kernelgate.case import evidence, kernel_log, phases
+from kernelgate.case import Wrapper, evidence, kernel_log, phases
 from kernelgate.case.options import GPU, TARGET, sanitizer
 from kernelgate.checks.timing.gpu_lock import GpuLock
 from kernelgate.errors import MachineError
@@ -17,14 +15,12 @@ from kernelgate.records.model import Timing
 from kernelgate.records.outcomes import Phase
 from kernelgate.records.scrub import scrub_id
 
-#: Set for what a case starts. A run inside a case takes no lock: it would wait for that very case.
+#: Set in the processes that a case starts. A run in one takes no lock: it would wait for that case.
 INSIDE_A_CASE = "KERNELGATE_INSIDE_CASE"
 
 _MARK = "kernelgate_timed"
 _TIMINGS = pytest.StashKey[tuple[Timing, ...]]()
 _FAILED = pytest.StashKey[bool]()
-
-Wrapper = Generator[None, Any, Any]
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -36,10 +32,10 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 def pytest_sessionstart(session: pytest.Session) -> None:
     target = session.config.stash[TARGET]
     if target.runs and target.arch != CPU:
-        session.config.pluginmanager.register(_OnGpu())
+        session.config.pluginmanager.register(TimingPlugin())
 
 
-class _OnGpu:
+class TimingPlugin:
     def __init__(self) -> None:
         self._nested = INSIDE_A_CASE in os.environ
         os.environ[INSIDE_A_CASE] = "1"
@@ -48,7 +44,7 @@ class _OnGpu:
         phases.listen(self._entered)
 
     def _entered(self, phase: Phase) -> None:
-        """An import or a compile can take minutes, and needs no GPU."""
+        """Release the GPU during an import or a compile, which can take minutes."""
         if self._lock and self._in_case:
             if phase is Phase.LAUNCH:
                 self._lock.share()
@@ -73,10 +69,10 @@ class _OnGpu:
         __tracebackhide__ = True
         if not _is_timed(item):
             return (yield)
-        from kernelgate.checks.timing.stopwatch import MOST_LAUNCHES
+        from kernelgate.checks.timing.stopwatch import MAX_LAUNCHES
 
         if gpu := item.stash.get(GPU, None):
-            gpu.keep = MOST_LAUNCHES
+            gpu.max_replays = MAX_LAUNCHES
         result = yield
         kernel_log.end_case()  # The test is called again, and may compile again.
         evidence.finish_extra()
@@ -86,7 +82,7 @@ class _OnGpu:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Wrapper:
-        """A unittest, a subtest or a teardown can fail although the call has returned."""
+        """Attach times last: a unittest, a subtest or a teardown can fail after the call."""
         report = yield
         if call.excinfo:
             item.stash[_FAILED] = True
@@ -121,7 +117,7 @@ def _measure(item: pytest.Item) -> tuple[Timing, ...]:
 
 
 def _name(given: tuple[object, ...], number: int) -> str:
-    """Unique in its case, whatever the mark says."""
+    """The launch's name from the mark, or its number if that is missing or repeated."""
     if number < len(given) and given[number] not in given[:number]:
         return str(given[number])
     return f"launch {number + 1}"

@@ -13,17 +13,17 @@ from kernelgate.case.phases import phase
 from kernelgate.records.model import Timing
 from kernelgate.records.outcomes import Phase
 
-#: Samples of a launch: the fewest, and the most that are taken while `SECONDS` last.
-FEWEST, MOST = 7, 50
-SECONDS = 0.25
+#: A launch gets MIN_SAMPLES, and then more up to MAX_SAMPLES while SAMPLING_SECONDS last.
+MIN_SAMPLES, MAX_SAMPLES = 7, 50
+SAMPLING_SECONDS = 0.25
 #: Of a case's launches, only the first so many are timed.
-MOST_LAUNCHES = 16
+MAX_LAUNCHES = 16
 
-#: The GPU spins for about this many milliseconds while the host queues the launch. Each time that
-#: the host is late, the next is tried. A launch that is late for all of them waits for the GPU.
-_LEADS = (1, 4, 16, 48, 48)
+#: The GPU spins for about this many milliseconds while the host queues the launch. If the host
+#: is late, the next value is tried. A launch that is late for all of them must be synchronising.
+_HEAD_STARTS = (1, 4, 16, 48, 48)
 _CYCLES_PER_MILLISECOND = 2_000_000
-#: The L2 is in parts, and does not evict in strict order.
+#: Read this many times the L2's size to flush it: it does not evict in strict order.
 _L2_SIZES = 4
 #: Events can tie when there is nothing between them.
 _SHORTEST = 0.01
@@ -40,17 +40,17 @@ class Stopwatch:
 
     @property
     def _includes_host(self) -> bool:
-        return self._misses == len(_LEADS)
+        return self._misses == len(_HEAD_STARTS)
 
     @contextmanager
     def lap(self) -> Iterator[None]:
-        """Gives a sample, unless the GPU had to wait for the host and a longer lead may help."""
+        """Take a sample, unless the GPU waited for the host and a longer head start may help."""
         start, end = (_cuda.Event(enable_timing=True) for _ in range(2))
-        filler = _filler()
+        flusher = _cache_flusher()
         _cuda.synchronize()
         if not self._includes_host:
-            _cuda._sleep(_LEADS[self._misses] * _CYCLES_PER_MILLISECOND)
-        filler.sum()  # A write would leave dirty lines, for the kernel to pay for.
+            _cuda._sleep(_HEAD_STARTS[self._misses] * _CYCLES_PER_MILLISECOND)
+        flusher.sum()  # A write would leave dirty lines, for the kernel to pay for.
         start.record()
         yield
         end.record()
@@ -62,8 +62,8 @@ class Stopwatch:
             self._misses += 1
             if self._includes_host:
                 self.microseconds.clear()
-        elif self._misses == len(_LEADS) - 1:
-            self._misses -= 1  # Only two misses in a row prove that it waits.
+        elif self._misses == len(_HEAD_STARTS) - 1:
+            self._misses -= 1  # Only two misses in a row prove that the launch synchronises.
 
     def result(self, name: str) -> Timing:
         low, median, high = statistics.quantiles(self.microseconds, n=4)
@@ -73,8 +73,8 @@ class Stopwatch:
 
 def sample(once: Callable[[], int]) -> None:
     """Repeat `once`, which gives the number of samples so far, until there are enough."""
-    count, until = 0, time.monotonic() + SECONDS
-    while count < FEWEST or (count < MOST and time.monotonic() < until):
+    count, until = 0, time.monotonic() + SAMPLING_SECONDS
+    while count < MIN_SAMPLES or (count < MAX_SAMPLES and time.monotonic() < until):
         with phase(Phase.TIMING):
             count = once()
 
@@ -96,9 +96,9 @@ def measure(
 
 
 @functools.cache
-def _filler() -> torch.Tensor:
+def _cache_flusher() -> torch.Tensor:
     size = _cuda.get_device_properties(_cuda.current_device()).L2_cache_size
-    filler = torch.ones(_L2_SIZES * size // 4, dtype=torch.float32, device="cuda")
-    filler.sum()  # The first call of a kernel loads it, which can wait for the GPU.
+    flusher = torch.ones(_L2_SIZES * size // 4, dtype=torch.float32, device="cuda")
+    flusher.sum()  # The first call of a kernel loads it, which can wait for the GPU.
     _cuda._sleep(1)
-    return filler
+    return flusher

@@ -11,7 +11,7 @@ from kernelgate.checks.values import elements
 
 @dataclass(frozen=True)
 class Reference:
-    """A float64 answer, and how far honest rounding can take each element from it.
+    """A float64 answer, and how far correct rounding can take each element from it.
 
     A complex answer is complex128, and its bound and spread are distances in the complex plane.
     """
@@ -45,7 +45,7 @@ def exact(values: Tensor | Reference) -> Reference:
 
 
 def rounded(values: Tensor | Reference, dtype: torch.dtype) -> Reference:
-    """After one rounding to `dtype`, within its range."""
+    """The reference after one rounding to `dtype`, within its range."""
     before = exact(values)
     error = unit(dtype) * before.value.abs() + underflow(dtype) * _in_each_part(before.value)
     bound = before.bound * (1 + unit(dtype)) + error
@@ -53,7 +53,7 @@ def rounded(values: Tensor | Reference, dtype: torch.dtype) -> Reference:
 
 
 def scaled(values: Tensor | Reference, factor: Tensor) -> Reference:
-    """After a multiplication in fp32 by a factor that carries no error."""
+    """The reference after a multiplication in fp32 by a factor that carries no error."""
     before, by = exact(values), exact(factor).value
     product = Reference(before.value * by, before.bound * by.abs(), before.spread * by.abs())
     # Two complex numbers take four products and two sums, which err by under three roundings.
@@ -63,7 +63,7 @@ def scaled(values: Tensor | Reference, factor: Tensor) -> Reference:
 
 
 def shifted(values: Tensor | Reference, term: Tensor) -> Reference:
-    """After an addition in fp32 of a term that carries no error."""
+    """The reference after an addition in fp32 of a term that carries no error."""
     before = exact(values)
     total = Reference(before.value + exact(term).value, before.bound, before.spread)
     return rounded(total, torch.float32)
@@ -99,7 +99,7 @@ def _in_each_part(value: Tensor) -> float:
 
 
 def _accumulated(total: Reference, magnitude: Tensor, steps: int, dtype: torch.dtype) -> Reference:
-    """No partial sum exceeds `magnitude`. A step may truncate, as tensor cores do: two units."""
+    """Add a sum's error. No partial sum exceeds `magnitude`; tensor cores truncate: two units."""
     step = 2 * unit(dtype)
     growth = (1 + step) ** steps - 1
     # Subnormals may be flushed to zero.

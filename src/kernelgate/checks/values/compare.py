@@ -1,4 +1,4 @@
-"""Holds a result against its reference."""
+"""Compares a result with its reference."""
 
 import functools
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from kernelgate.checks.values.bounds import Reference
 from kernelgate.checks.values.error_map import map_errors
 
 #: The overall error may be this many times the overall spread. A rounding error is on average
-#: under half of its largest size, so honest results use about a fifth of the allowance.
+#: under half of its largest size, so correct results use about a fifth of the allowance.
 OVERALL_SPREADS = 2.0
 
 
@@ -26,12 +26,12 @@ def assert_exact(
     any_order: bool = False,
     signed_zero: bool = False,
 ) -> None:
-    """Every element equal in value, whatever the two types, with NaN equal to NaN.
+    """Assert that all elements are equal in value, whatever the two types. NaN equals NaN.
 
-    `any_order` is that of the last axis. With `signed_zero`, 0.0 and -0.0 differ.
+    `any_order` ignores the order along the last axis. With `signed_zero`, 0.0 and -0.0 differ.
     """
     __tracebackhide__ = True
-    got, want = _alike(got, want, name)
+    got, want = _same_shape_on_cpu(got, want, name)
     if any_order:
         if unspecified is not None:
             got, want = (elements.zeroed(each, unspecified) for each in (got, want))
@@ -54,12 +54,12 @@ def assert_close(
     tile: Sequence[int] = (),
     unspecified: Tensor | None = None,
 ) -> None:
-    """Each element within its bound, and the overall error small enough to rule out a bias.
+    """Assert that each element is within its bound, and that the overall error shows no bias.
 
     The error of a complex number is its distance from the reference.
     """
     __tracebackhide__ = True
-    got, value = _alike(got, want.value, name)
+    got, value = _same_shape_on_cpu(got, want.value, name)
     if not got.numel():
         return
     real, _, imaginary = elements.parts(value)
@@ -90,7 +90,7 @@ def first_of(mask: Tensor) -> tuple[int, ...]:
     return tuple(flat // shape[axis + 1 :].numel() % size for axis, size in enumerate(shape))
 
 
-def _alike(got: Tensor, want: Tensor, name: str) -> tuple[Tensor, Tensor]:
+def _same_shape_on_cpu(got: Tensor, want: Tensor, name: str) -> tuple[Tensor, Tensor]:
     __tracebackhide__ = True
     if got.shape != want.shape:
         raise AssertionError(f"{name}: got shape {list(got.shape)}, want {list(want.shape)}")
@@ -98,7 +98,7 @@ def _alike(got: Tensor, want: Tensor, name: str) -> tuple[Tensor, Tensor]:
 
 
 def _keys(tensor: Tensor, signed_zero: bool) -> list[Tensor]:
-    """Two elements are equal when all of these are."""
+    """The tensors to compare: two elements are equal when all of their keys are."""
     parts = elements.parts(tensor)
     return [*parts, *(part.signbit() & (part == 0) for part in parts if signed_zero)]
 

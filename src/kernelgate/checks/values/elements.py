@@ -17,8 +17,8 @@ def stored(tensor: Tensor) -> Tensor:
 def parts(tensor: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Three float64 tensors that hold each value exactly, whatever its type.
 
-    They are the nearest float64 to the real part, what that rounding left of a 64-bit integer, and
-    the imaginary part. One that the type cannot have is a lone zero.
+    They are the nearest float64 to the real part, the remainder of a 64-bit integer after that
+    rounding, and the imaginary part. A part that the type cannot have is a scalar zero.
     """
     tensor, zero = stored(tensor), torch.zeros((), dtype=torch.float64, device="cpu")
     if tensor.is_complex():
@@ -42,7 +42,7 @@ def words(tensor: Tensor) -> Tensor:
 
 
 def sorted_by(tensor: Tensor, keys: Sequence[Tensor]) -> Tensor:
-    """Sorted along the last axis by the first key, with ties settled by the next."""
+    """Sort along the last axis by the first key, and break ties by the next."""
     if not tensor.dim():
         return tensor
     order = torch.arange(tensor.shape[-1], device="cpu").expand(tensor.shape)
@@ -53,12 +53,12 @@ def sorted_by(tensor: Tensor, keys: Sequence[Tensor]) -> Tensor:
 
 
 def zeroed(tensor: Tensor, mask: Tensor) -> Tensor:
-    """With zero bits where `mask` is true. torch's own masking lacks the narrow types."""
+    """A copy with zero bits where `mask` is true. torch's own masking lacks the narrow types."""
     return _from_words(words(tensor).masked_fill(mask[..., None], 0), tensor.dtype)
 
 
 def texts(first: Tensor, second: Tensor) -> tuple[str, str]:
-    """Two elements for a message: to ten digits, or in full where those are the same."""
+    """Format two elements for a message: to ten digits, or in full where those are the same."""
     a, b = first.item(), second.item()
     short = f"{a:.10g}", f"{b:.10g}"
     return (repr(a), repr(b)) if short[0] == short[1] else short

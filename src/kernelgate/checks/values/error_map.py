@@ -13,7 +13,7 @@ SIDE = 16
 
 
 def map_errors(name: str, wrong: Tensor, tile: Sequence[int]) -> ErrorMap:
-    """Along the two axes that have the most tiles. `tile` gives the extents of the last axes."""
+    """Map the two axes that have the most tiles. `tile` gives the extents of the last axes."""
     shape = tuple(wrong.shape)
     extents = [max(1, int(extent)) for extent in [*[1] * len(shape), *tile][len(tile) :]]
     tiles = [math.ceil(size / extent) for size, extent in zip(shape, extents, strict=True)]

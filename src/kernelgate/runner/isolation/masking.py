@@ -1,4 +1,4 @@
-"""Masks the paths and secrets in what is recorded, and keeps ids apart while doing so."""
+"""Masks the paths and secrets in what is recorded, and keeps the masked ids unique."""
 
 from collections import Counter
 from dataclasses import replace
