@@ -11,6 +11,7 @@ import importlib
 import os
 import signal
 import socket
+import sys
 import traceback
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection, wait
@@ -34,7 +35,7 @@ def serve(descriptor: int, lifeline: int, preload: Sequence[str]) -> NoReturn:
     listener = socket.socket(fileno=descriptor)
     for each in (descriptor, lifeline):
         os.set_inheritable(each, False)
-    if not all(map(_import, preload)) or _has_children() or _breaks_forks() or _breaks_exits():
+    if not _preload(preload) or _has_children() or _breaks_forks() or _breaks_exits():
         _kill_descendants()
         os._exit(1)
     gc.freeze()  # Else each child's collector would walk these objects, and so copy their pages.
@@ -51,6 +52,14 @@ def serve(descriptor: int, lifeline: int, preload: Sequence[str]) -> NoReturn:
             if is_same_user(client):
                 _fork(reap)
     os._exit(0)
+
+
+def _preload(modules: Sequence[str]) -> bool:
+    """Import the modules. With torch, also import our API for suites, to spare each child that."""
+    imported = all(map(_import, modules))
+    if imported and "torch" in sys.modules:
+        _import("kernelgate.testing")  # If this fails, the child that needs it reports the error.
+    return imported
 
 
 def _import(module: str) -> bool:
