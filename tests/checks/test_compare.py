@@ -67,7 +67,7 @@ def test_a_difference_names_its_tile():
 
 
 @pytest.mark.parametrize(
-    ("got", "want", "said"),
+    ("got", "want", "message"),
     [
         (tensor(0.25 + 1j), tensor(0.75 - 9j), "got 0.25+1j, want 0.75-9j"),
         (tensor(1 + 1j), tensor(1.0), "got 1+1j, want 1"),
@@ -84,9 +84,9 @@ def test_a_difference_names_its_tile():
     ],
 )
 @pytest.mark.parametrize("any_order", [False, True])
-def test_no_conversion_hides_a_difference(got, want, said, any_order):
+def test_no_conversion_hides_a_difference(got, want, message, any_order):
     got, want = got.expand(2), want.expand(2)
-    with pytest.raises(AssertionError, match=re.escape(said)):
+    with pytest.raises(AssertionError, match=re.escape(message)):
         assert_exact(got, want, any_order=any_order)
     assert_exact(got, got, any_order=any_order, signed_zero=True)
     assert_exact(got, want, any_order=any_order, unspecified=tensor(True))

@@ -156,7 +156,7 @@ def test_another_tool_under_xdist_and_despite_xfail(project, fake_sanitizer):
 @pytest.mark.parametrize(
     ("report", "message"),
     [
-        ("", "a planted fault was not reported"),
+        ("", "a planted bug was not reported"),
         ("========= Error: Device not supported.\n", "Device not supported"),
     ],
 )

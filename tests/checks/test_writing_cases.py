@@ -139,7 +139,7 @@ def test_a_mutant_must_give_its_outcome_beside_a_passing_twin(project, selection
 
 
 @pytest.mark.parametrize(
-    ("version", "body", "code", "said"),
+    ("version", "body", "code", "message"),
     [
         ("4.7.1", "assert False, 'got 8, want 1'", 0, "known issue (1 wrong)"),
         ("4.7.1", "assert False, 'got 2, want 1'", 1, "wrong: suites/"),
@@ -147,7 +147,7 @@ def test_a_mutant_must_give_its_outcome_beside_a_passing_twin(project, selection
         ("4.7.1", "pass", 0, "known issue fixed"),
     ],
 )
-def test_a_known_issue_keeps_only_its_own_failure_green(project, version, body, code, said):
+def test_a_known_issue_keeps_only_its_own_failure_green(project, version, body, code, message):
     installed = project.root / f"nvidia_cutlass_dsl-{version}.dist-info"
     installed.mkdir()
     (installed / "METADATA").write_text(f"Name: nvidia-cutlass-dsl\nVersion: {version}\n")
@@ -159,5 +159,5 @@ def test_a_known_issue_keeps_only_its_own_failure_green(project, version, body, 
     )
     done = project.pytest()
     assert done.returncode == code
-    assert said in done.stdout
+    assert message in done.stdout
     assert project.outcomes["test_provoked_by_opt_in"] == ("passed" if body == "pass" else "wrong")

@@ -20,7 +20,7 @@ sys.path.append(str(Path(__file__).parents[2]))  # The benchmarks are not in the
 from benchmarks.catch_rate import inventory
 from benchmarks.catch_rate.__main__ import app
 from benchmarks.catch_rate.measuring import Meter
-from benchmarks.catch_rate.plain import ROOM, STEP, PlainGpu
+from benchmarks.catch_rate.plain import ARENA, STEP, PlainGpu
 from benchmarks.catch_rate.results import Trial, errors_file
 from benchmarks.catch_rate.rules import RULES
 from benchmarks.catch_rate.scoring import gaps, score_ours, score_rule
@@ -106,7 +106,7 @@ def test_plain_tensors_are_zeroed_packed_and_launched_once():
     assert y.tolist() == [1, 1, 1]
     assert y.data_ptr() - x.data_ptr() == STEP
     with pytest.raises(MemoryError, match="must fit"):
-        gpu.output(ROOM, dtype=torch.uint8)
+        gpu.output(ARENA, dtype=torch.uint8)
 
 
 def trial(way, outcome="passed", got=ONES, twin="passed", twin_got=ONES, suffix=""):

@@ -76,6 +76,6 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
             os.environ[NO_GPU] = "1"
     else:
         if item.get_closest_marker("kernelgate_mutant"):
-            pytest.skip("a planted fault runs only under --kernelgate")
+            pytest.skip("a mutant runs only under --kernelgate")
         if item.get_closest_marker("kernelgate_arch"):
             pytest.skip("a case for a named architecture runs only under --kernelgate")

@@ -30,11 +30,11 @@ def case_reports(
     restore = config.hook.pytest_report_from_serializable
     reports: list[pytest.TestReport] = [restore(config=config, data=d) for d in attempt.reports]
     if case.mutant and case.outcome is case.mutant.expects:
-        reports = _as_skipped(item, case, "caught", f"planted fault caught as {case.outcome}")
+        reports = _as_skipped(item, case, "caught", f"mutant caught as {case.outcome}")
     elif case.mutant and run_status.is_untried(case, issues, toolchain):
-        reports = _as_skipped(item, case, "unjudged", f"planted fault {case.outcome.label}")
+        reports = _as_skipped(item, case, "unjudged", f"mutant {case.outcome.label}")
     elif case.mutant:
-        text = f"planted fault not caught: {case.outcome}, not {case.mutant.expects}"
+        text = f"mutant not caught: {case.outcome}, not {case.mutant.expects}"
         reports = [_report(item, "setup"), _failure(item, case, f"{text}\n{case.message}")]
     elif issue := explain(issues, case, toolchain):
         reports = _as_skipped(item, case, "known", f"{case.outcome}, known issue: {issue.title}")

@@ -32,7 +32,7 @@ class LogReader:
             failure = f"a test kernel cannot be launched: {error}"
         timeout = TIMEOUT_AFTER_FAILURE if failure else TIMEOUT
         log = reports.read(self._tool, self._lines(timeout))
-        silent = None if self._complete else "a planted fault was not reported"
+        silent = None if self._complete else "a planted bug was not reported"
         return replace(log, problem=log.problem or failure or silent)
 
     def _lines(self, timeout: float) -> Iterator[str]:
