@@ -50,6 +50,12 @@ class TVMFFIJitCompiledFunctionBase:
 class TVMFFIJitCompiledFunction(TVMFFIJitCompiledFunctionBase):
     def __call__(self): pass
 """
+HARDWARE = """
+class HardwareInfo:
+    def __init__(self): pass
+    get_device_multiprocessor_count = get_l2_cache_size_in_bytes = lambda self: 1 / 0
+    get_max_active_clusters = lambda self, cluster_size: 1 / 0
+"""
 EXTERNAL = """
 class Function:
     __slots__ = ("handle",)
@@ -72,7 +78,9 @@ def dsl_files(version, code=""):
     }
     return {
         "cutlass/__init__.py": INIT.format(version=version, code=code),
-        "cutlass/cute.py": "",
+        "cutlass/cute/__init__.py": "",
+        "cutlass/cute/runtime.py": "class _Tensor:\n    def __init__(self): pass",
+        "cutlass/utils/hardware_info.py": HARDWARE,
         "cutlass/base_dsl/compiler.py": COMPILER.format(cubins=cubins),
         "cutlass/base_dsl/jit_executor.py": EXECUTOR,
         "cutlass/base_dsl/export/external_binary_module.py": EXTERNAL,

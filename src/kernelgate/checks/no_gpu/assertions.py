@@ -4,6 +4,7 @@ import ast
 import builtins
 import functools
 import inspect
+import unittest
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -12,10 +13,12 @@ from kernelgate.checks.no_gpu.state import STATE
 
 _HAS_VALUES = "_kernelgate_has_values"
 _GUARD = f"try: pass\nexcept AssertionError:\n if {_HAS_VALUES}(): raise"
+#: unittest's assertions that do not compare values.
+_CONTEXTS = ("assertRaises", "assertWarns", "assertLogs", "assertNoLogs")
 
 
 def guard_assert_statements() -> None:
-    """Make pytest's rewriting of `assert` also catch the error of a check that has no values."""
+    """Make `assert` statements and the methods of unittest pass when there are no values."""
     from _pytest.assertion import rewrite
 
     setattr(builtins, _HAS_VALUES, lambda: STATE.has_values)
@@ -30,11 +33,14 @@ def guard_assert_statements() -> None:
         return [guard]
 
     rewrite.AssertionRewriter.visit_Assert = visit_guarded  # type: ignore[method-assign,assignment]
+    for name, method in list(vars(unittest.TestCase).items()):
+        if name.startswith("assert") and not name.startswith(_CONTEXTS):
+            setattr(unittest.TestCase, name, _guarded(method))
 
 
-def guard_helpers(module: ModuleType) -> None:
+def guard_helpers(module: ModuleType | None) -> None:
     """Guard the functions named `assert_*` that a module defines or has imported."""
-    for name, value in list(vars(module).items()):
+    for name, value in list(vars(module).items()) if module else ():
         if name.lstrip("_").startswith("assert_") and inspect.isfunction(value):
             setattr(module, name, value if hasattr(value, _HAS_VALUES) else _guarded(value))
 

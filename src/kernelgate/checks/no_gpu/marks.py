@@ -1,6 +1,6 @@
 """Marks on a tensor's storage. A "cuda" tensor is an ordinary CPU tensor whose storage is marked.
 
-Autograd, custom operators and data-dependent shapes then work as they are, and views share the mark.
+Autograd, custom operators and data-dependent shapes then work as they are. Views share the mark.
 """
 
 import sys
@@ -43,7 +43,7 @@ real_device, _storage = real("device"), real("untyped_storage")
 
 def of(tensor: Tensor) -> dict[str, Any]:
     try:
-        return vars(_storage(tensor))
+        return vars(_storage(tensor))  # type: ignore[no-any-return]
     except RuntimeError:  # A sparse tensor, or a wrapper.
         return {}
 

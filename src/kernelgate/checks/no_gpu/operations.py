@@ -27,7 +27,7 @@ def enter_thread() -> None:
     _C._push_on_torch_dispatch_stack(_MODE)
 
 
-class _Mode(TorchDispatchMode):
+class _Mode(TorchDispatchMode):  # type: ignore[no-untyped-call]
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # Else the first operation would import torch._dynamo, which takes seconds.
@@ -73,10 +73,10 @@ def _compute(
 ) -> tuple[Any, bool]:
     """The result, and whether it holds real values. With `unknown`, an input holds none."""
     __tracebackhide__ = True
-    if STATE.may_skip_values and shapes.is_large(args, inputs):
+    if (STATE.may_skip_values or STATE.skipped_launch) and shapes.is_large(args, inputs):
         with contextlib.suppress(Exception):  # Its shape depends on values, or it is invalid.
             if (result := shapes.infer(func, args, kwargs, integers=unknown)) is not None:
-                STATE.skipped_values = True
+                STATE.skipped_work += shapes.work(func, inputs, result)
                 return result, False
     try:
         return func(*args, **kwargs), True

@@ -38,7 +38,7 @@ def install() -> None:
         setattr(Tensor, name, method)
     for name in (*_FROM_DATA, *_FACTORIES):
         setattr(torch, name, create := _placing(getattr(torch, name)))
-        _register_builtin(create, f"aten::{name}")  # type: ignore[no-untyped-call]
+        _register_builtin(create, f"aten::{name}")
 
 
 def _answering(name: str, on_gpu: object) -> Callable[[Tensor], object]:
@@ -85,7 +85,8 @@ def _placing(create: Callable[..., Tensor]) -> Callable[..., Tensor]:
             device = CUDA if type(device) is int else torch.device(device)
         if "pin_memory" in kwargs:
             kwargs["pin_memory"] = False
-        if not device or not (device.type == "cuda" or device == CPU and not is_torch(calling_module())):
+        leaves = device == CPU and not is_torch(calling_module())
+        if not (leaves or (device and device.type == "cuda")):
             return create(*args, device=device, **kwargs)
         if create.__name__ in _FACTORIES:
             return _on(device.type, functools.partial(create, *args, **kwargs))

@@ -20,7 +20,14 @@ _META = torch.device("meta")
 def is_large(args: Sequence[Any], inputs: Sequence[Tensor]) -> bool:
     lists = (each for each in args if isinstance(each, list))
     sizes = [torch.Size(each) for each in lists if all(type(n) is int for n in each)]
-    return any(each.numel() >= LARGE for each in (*inputs, *sizes))
+    return any(size.numel() >= LARGE for size in (*sizes, *(each.shape for each in inputs)))
+
+
+def work(func: Any, inputs: Sequence[Tensor], result: object) -> int:
+    """Roughly how many arithmetic steps the operation takes."""
+    elements = max(each.numel() for each in (*inputs, *tensors_in(result)))
+    is_product = func.overloadpacket.__name__.endswith("mm")
+    return elements * (inputs[-1].shape[-2] if is_product and inputs[-1].ndim > 1 else 8)
 
 
 def infer(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any], *, integers: bool) -> Any:

@@ -13,9 +13,6 @@ from kernelgate.machine.gpu_models import GpuModel, simulated
 from kernelgate.records.model import KernelFacts
 from kernelgate.toolchains import patching, watching
 
-#: A kernel that is loaded from a file does not say how much shared memory it is launched with.
-_dynamic_shared: dict[str | None, int] = {}
-
 
 class OutOfResources(RuntimeError):
     """The GPU would refuse the launch."""
@@ -43,7 +40,11 @@ def _patch_torch(model: GpuModel) -> None:
         setattr(torch, name, assertions.skipping(getattr(torch, name), True))
 
     def in_mode(run: patching.Function) -> patching.Function:
-        return lambda thread: (operations.enter_thread(), run(thread))
+        def start_thread(thread: object) -> None:
+            operations.enter_thread()
+            run(thread)
+
+        return start_thread
 
     patching.apply([patching.Patch("threads", in_mode, ("threading:Thread._bootstrap_inner",))])
 
@@ -51,12 +52,6 @@ def _patch_torch(model: GpuModel) -> None:
 class _Launches:
     def __init__(self, model: GpuModel) -> None:
         self._model = model
-
-    @hooks.hookimpl
-    def kernel_compiled(self, kernel: hooks.Kernel) -> None:
-        for facts in kernel.facts:
-            if facts.dynamic_shared is not None:
-                _dynamic_shared[facts.digest] = facts.dynamic_shared
 
     @hooks.hookimpl
     def compile_failed(self, error: Exception) -> None:
@@ -75,16 +70,15 @@ class _Launches:
         for facts in launch.kernel.facts:
             self._check_resources(facts)
         launch.skip()
-        result = yield
         STATE.skipped_launch = True
+        result = yield
         if marks := sys.modules.get("kernelgate.checks.no_gpu.marks"):
             marks.mark_uncomputed((launch.args, dict(launch.kwargs), result))
         return result
 
     def _check_resources(self, facts: KernelFacts) -> None:
         __tracebackhide__ = True
-        dynamic = facts.dynamic_shared or _dynamic_shared.get(facts.digest, 0)
-        if (needed := facts.shared + dynamic) > self._model.shared_memory:
+        if (needed := facts.shared + (facts.dynamic_shared or 0)) > self._model.shared_memory:
             raise OutOfResources(
                 f"too many resources requested for launch: {facts.name} needs {needed} bytes of "
                 f"shared memory, and a block of an {self._model.product} has "

@@ -9,8 +9,8 @@ class State:
     skipped_launch: bool = False
     #: Large operations may give only the shapes of their results...
     may_skip_values: bool = False
-    #: ...and one has.
-    skipped_values: bool = False
+    #: ...and those that did would have taken about this many arithmetic steps.
+    skipped_work: int = 0
     #: An operation of torch's has no version for the CPU, so it gave only shapes.
     lacks_operation: bool = False
     #: The sources of kernels that would have run and cannot be seen, such as `torch.compile`.
@@ -19,11 +19,13 @@ class State:
     errors: list[Exception] = field(default_factory=list)
     #: The first line of each compile error that an autotuner met.
     rejected: list[str] = field(default_factory=list)
+    #: Where the case, or the first of its subtests, ended early.
+    stopped: str | None = None
 
     @property
     def has_values(self) -> bool:
         """Whether the case's tensors hold what they would on a GPU."""
-        return not (self.skipped_launch or self.skipped_values or self.lacks_operation)
+        return not (self.skipped_launch or self.skipped_work or self.lacks_operation)
 
     def reset(self) -> None:
         vars(self).update(vars(State()))

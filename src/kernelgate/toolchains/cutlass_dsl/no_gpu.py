@@ -6,6 +6,7 @@ from typing import Any
 from kernelgate.machine.gpu_models import GpuModel
 from kernelgate.toolchains.patching import Function, Patch, kernel_of, launching, replacing
 
+_HARDWARE = "cutlass.utils.hardware_info:HardwareInfo"
 #: In a `DLManagedTensor`, the offset of its device's type, and the value for CUDA.
 _DEVICE_TYPE, _CUDA = 8, 2
 
@@ -19,7 +20,7 @@ class _OnCuda:
     def __dlpack__(self, **options: Any) -> object:
         import torch
 
-        capsule = torch.utils.dlpack.to_dlpack(self._tensor.detach())
+        capsule = torch._C._to_dlpack(self._tensor.detach())
         prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
         address = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
         ctypes.c_int.from_address(address + _DEVICE_TYPE).value = _CUDA
@@ -41,7 +42,7 @@ def _not_loading(to: Function) -> Function:
 
 def patches(model: GpuModel, functions: tuple[str, ...]) -> list[Patch]:
     """`functions` are the classes of compiled functions that load their kernel at a launch."""
-    queries = {
+    queries: dict[str, Function] = {
         "__init__": lambda *_, **__: None,
         "get_device_multiprocessor_count": lambda self: model.multiprocessors,
         "get_l2_cache_size_in_bytes": lambda self: model.l2_cache,
@@ -59,6 +60,3 @@ def patches(model: GpuModel, functions: tuple[str, ...]) -> list[Patch]:
             for name, answer in queries.items()
         ),
     ]
-
-
-_HARDWARE = "cutlass.utils.hardware_info:HardwareInfo"

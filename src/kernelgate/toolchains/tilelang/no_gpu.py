@@ -28,7 +28,9 @@ def patches(model: GpuModel) -> list[Patch]:
             replacing(lambda attr, device_id=0: attributes.get(attr)),
             (f"{_DRIVER}:get_device_attribute",),
         ),
-        Patch("device properties", replacing(_properties), (f"{_DRIVER}:get_cuda_device_properties",)),
+        Patch(
+            "device properties", replacing(_properties), (f"{_DRIVER}:get_cuda_device_properties",)
+        ),
         Patch(
             "the default target",
             with_default,
