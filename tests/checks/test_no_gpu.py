@@ -163,7 +163,8 @@ def test_every_other_case_is_followed_to_its_last_kernel(cases):
     assert compiled == {name for name, case in cases.items() if case.outcome not in others}
     usages = {n: cases[n].toolchains["cutlass-dsl"] for n in compiled if not cases[n].subtest_of}
     assert all(each.skipped and not each.launched for each in usages.values())
-    two = {name for name, usage in usages.items() if len(usage.called) == 2}
+    one = usages["test_custom_op"].called
+    two = {name for name, usage in usages.items() if usage.called > one}
     assert two == {"test_checks_before_backward", "test_unittest"}
 
 
@@ -193,6 +194,6 @@ def test_the_target_decides_the_gpu_and_its_limits(project):
     assert project.outcomes == {
         "test_gpu": Outcome.PASSED,
         "test_shared[99]": Outcome.COMPILED,
-        "test_shared[100]": Outcome.ERROR,
+        "test_shared[100]": Outcome.FAULT,
     }
     assert "needs 102400 bytes of shared memory" in project.case("test_shared[100]").message

@@ -10,17 +10,6 @@ CODE = """
 def fixed(): return compile(lambda: 1, arch="sm_80")()
 def moving(): return compile(lambda: 1, arch={arch!r})()
 """
-#: The classes that the simulation patches.
-SIMULATED = {
-    "cutlass/cute/__init__.py": "",
-    "cutlass/cute/runtime.py": "class _Tensor:\n    def __init__(self): pass",
-    "cutlass/utils/hardware_info.py": """
-class HardwareInfo:
-    def __init__(self): pass
-    get_device_multiprocessor_count = get_l2_cache_size_in_bytes = __init__
-    get_max_active_clusters = __init__
-""",
-}
 TESTS = """
 import os, pytest
 
@@ -45,8 +34,7 @@ MOVING = "tests/test_a.py::test_moving[it's #1, $HOME]"
 def gate(project, wheelhouse, fake_driver, tmp_path):
     for version, arch in (("4.7.0", "sm_80"), ("4.8.0", "sm_90a")):
         files = dsl_files(version, CODE.format(arch=arch))
-        del files["cutlass/cute.py"]
-        wheelhouse.add("nvidia-cutlass-dsl", version, files | SIMULATED)
+        wheelhouse.add("nvidia-cutlass-dsl", version, files)
     project.write(tests__test_a=TESTS, tests__test_b=MODULE)
     (project.root / "pytest.ini").write_text("[pytest]\nkernelgate_preload =\n")
     # The gate reads torch's metadata to learn whether it can use a GPU. No test imports it.
@@ -55,6 +43,7 @@ def gate(project, wheelhouse, fake_driver, tmp_path):
     (tmp_path / "site/torch").mkdir()
     (tmp_path / "site/torch/version.py").write_text("__version__, cuda = '2.9', '12.8'")
     project.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(tmp_path / "site")}
+    del project.env["PYTEST_ADDOPTS"]
     driver = project.env.pop("LD_LIBRARY_PATH")
 
     def gate(*args, gpu):

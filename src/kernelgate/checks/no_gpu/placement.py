@@ -26,12 +26,14 @@ _convert = marks.real("to")
 def install() -> None:
     for name, answer in {"device": CUDA, "is_cuda": True, "is_cpu": False}.items():
         setattr(Tensor, name, property(_answering(name, answer)))
+    copy: Any = Tensor.__deepcopy__
     methods = {
         "get_device": _answering("get_device", 0),
         "to": _to,
         "cuda": lambda self, device=None, non_blocking=False, **options: _move(self, CUDA, options),
         "cpu": lambda self, **options: _move(self, CPU, options),
         "pin_memory": lambda self, device=None: self,
+        "__deepcopy__": lambda self, memo: marks.marked(copy(self, memo), on_gpu=is_on_gpu(self)),
         "record_stream": lambda self, stream: None,
     }
     for name, method in methods.items():
