@@ -91,7 +91,7 @@ def eventually(condition, seconds=60):
 def project(tmp_path):
     root = tmp_path / "project"
     root.mkdir()
-    # The kernels of the stand-in toolchains run on the CPU, so their launches are not to be skipped.
+    # The stand-in toolchains' kernels run on the CPU, so their launches must not be skipped.
     plain = {"PYTEST_ADDOPTS": "-o kernelgate_simulate=false"}
     scratch = Project(root, {"CUDA_VISIBLE_DEVICES": "", "KERNELGATE_NO_GPU": "1"} | plain)
     yield scratch

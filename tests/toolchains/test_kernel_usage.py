@@ -141,7 +141,8 @@ def test_a_hook_whose_target_is_gone_is_recorded(project):
     module.write_text(module.read_text().replace("run_compiled_program", "renamed"))
     done = project.pytest()
     usage = project.case("test_a").toolchains["cutlass-dsl"]
-    assert (usage.unhooked, usage.launched) == (("launches", "launches through tvm-ffi"), False)
+    assert usage.unhooked == ("launches", "launches through tvm-ffi", "exports through tvm-ffi")
+    assert not usage.launched
     assert "cannot see launches in this version of cutlass-dsl" in done.stdout
 
 

@@ -4,9 +4,9 @@ import ast
 import builtins
 import functools
 import inspect
+import sys
 import unittest
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
 from kernelgate.checks.no_gpu.state import STATE
@@ -38,11 +38,12 @@ def guard_assert_statements() -> None:
             setattr(unittest.TestCase, name, _guarded(method))
 
 
-def guard_helpers(module: ModuleType | None) -> None:
+def guard_helpers(name: str) -> None:
     """Guard the functions named `assert_*` that a module defines or has imported."""
-    for name, value in list(vars(module).items()) if module else ():
-        if name.lstrip("_").startswith("assert_") and inspect.isfunction(value):
-            setattr(module, name, value if hasattr(value, _HAS_VALUES) else _guarded(value))
+    members = getattr(sys.modules.get(name), "__dict__", {})
+    for key, value in list(members.items()):
+        if key.lstrip("_").startswith("assert_") and inspect.isfunction(value):
+            members[key] = value if hasattr(value, _HAS_VALUES) else _guarded(value)
 
 
 def skipping(function: Callable[..., Any], answer: object = None) -> Callable[..., Any]:

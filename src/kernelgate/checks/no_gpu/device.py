@@ -112,6 +112,8 @@ def install(model: GpuModel) -> None:
     vars(torch.cuda.nvtx).update(range_push=_nothing, range_pop=_nothing, mark=_nothing)
     _torch._C._cuda_getCurrentRawStream = lambda device: 0
     _torch.Generator, _torch.compile = Generator, _compile
+    # With deterministic algorithms on, torch would write to every page of a large reference.
+    _torch._C._set_deterministic_fill_uninitialized_memory(False)
     _use_the_cpus_autocast()
     if not torch.version.cuda:
         torch.version.__class__ = _Version

@@ -22,7 +22,7 @@ _NEEDS_GPU = re.compile(
     r"not (compiled with CUDA|linked with support for cuda)|no (NVIDIA driver|CUDA.capable device)"
     r"|No CUDA GPUs|libcuda|driver version is insufficient|CUDA_ERROR_(NO_DEVICE|NOT_INITIALIZED)"
     r"|cudaError(NoDevice|InsufficientDriver)|no attribute '_cuda_|dummy base class|NCCL"
-    r"|Cannot access accelerator",
+    r"|Cannot access accelerator|\b(on|for) (the )?'?CPU\b",
     re.IGNORECASE,
 )
 #: A record keeps this many of an autotuner's errors for a case, and this much of each.

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -36,10 +37,12 @@ class _Mode(TorchDispatchMode):  # type: ignore[no-untyped-call]
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         __tracebackhide__ = True
+        kwargs = dict(kwargs or {})
+        if _C._get_dispatch_mode(_C._TorchDispatchModeKey.FAKE):
+            return func(*args, **kwargs)
         if any(kind.__torch_dispatch__ is not Tensor.__torch_dispatch__ for kind in types):
             return NotImplemented  # A subclass unwraps its own tensors, and comes back with those.
-        kwargs = dict(kwargs or {})
-        if _is_view(func) or _C._get_dispatch_mode(_C._TorchDispatchModeKey.FAKE):
+        if _is_view(func):
             return func(*args, **kwargs)
         inputs = list(marks.tensors_in((args, kwargs)))
         found = {mark for tensor in inputs for mark in marks.of(tensor)}
@@ -60,7 +63,9 @@ class _Mode(TorchDispatchMode):  # type: ignore[no-untyped-call]
             STATE.skipped_launch = True
         if not (on_gpu or uncomputed):
             return func(*args, **kwargs)
+        start = time.thread_time()
         result, computed = _compute(func, args, kwargs, inputs, uncomputed)
+        STATE.spend(time.thread_time() - start)
         is_new = not func._schema.is_mutable
         return marked(result, on_gpu=on_gpu and is_new, uncomputed=uncomputed or not computed)
 
@@ -75,7 +80,7 @@ def _compute(
     __tracebackhide__ = True
     if (STATE.may_skip_values or STATE.skipped_launch) and shapes.is_large(args, inputs):
         with contextlib.suppress(Exception):  # Its shape depends on values, or it is invalid.
-            if (result := shapes.infer(func, args, kwargs, integers=unknown)) is not None:
+            if (result := shapes.infer(func, args, kwargs, integers=unknown or shapes.is_huge(inputs))) is not None:
                 STATE.skipped_work += shapes.work(func, inputs, result)
                 return result, False
     try:

@@ -1,7 +1,5 @@
 """Runs each case on the simulated GPU, and replaces its outcome where that would mislead."""
 
-import sys
-
 import pytest
 from _pytest.unittest import TestCaseFunction
 
@@ -38,8 +36,8 @@ class _Cases:
     def pytest_runtest_setup(self, item: pytest.Item) -> Wrapper:
         __tracebackhide__ = True
         STATE.reset()
-        for module in (getattr(item, "module", None), sys.modules.get("numpy.testing")):
-            assertions.guard_helpers(module)
+        if module := getattr(item, "module", None):
+            assertions.guard_helpers(module.__name__)
         return (yield)
 
     @pytest.hookimpl(wrapper=True)

@@ -1,12 +1,14 @@
 """Gives only the shapes of a large operation's results, since no check will need their values."""
 
 import ctypes
+import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import TreeSpec, tree_flatten, tree_unflatten
 
 from kernelgate.checks.no_gpu.marks import CPU, tensors_in
 
@@ -17,10 +19,40 @@ _ZEROED_BYTES = 32 * 2**20
 _META = torch.device("meta")
 
 
+@dataclass(frozen=True)
+class _Layout:
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: torch.dtype
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> Self:
+        return cls(tuple(tensor.shape), tensor.stride(), tensor.dtype)
+
+    @property
+    def holds_data(self) -> bool:
+        return self.dtype.is_floating_point or self.dtype in (torch.int8, torch.uint8)
+
+    def allocate(self, device: torch.device) -> Tensor:
+        return torch.empty_strided(self.shape, self.strides, dtype=self.dtype, device=device)
+
+
+@dataclass(frozen=True)
+class _Argument(_Layout):
+    """A result that is one of the arguments: the operation works in place."""
+
+    index: int
+
+
 def is_large(args: Sequence[Any], inputs: Sequence[Tensor]) -> bool:
     lists = (each for each in args if isinstance(each, list))
     sizes = [torch.Size(each) for each in lists if all(type(n) is int for n in each)]
     return any(size.numel() >= LARGE for size in (*sizes, *(each.shape for each in inputs)))
+
+
+def is_huge(inputs: Sequence[Tensor]) -> bool:
+    """Integers in such numbers are data, or a benchmark's buffer for flushing the cache."""
+    return any(each.numel() >= 2**24 for each in inputs)
 
 
 def work(func: Any, inputs: Sequence[Tensor], result: object) -> int:
@@ -32,26 +64,41 @@ def work(func: Any, inputs: Sequence[Tensor], result: object) -> int:
 
 def infer(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any], *, integers: bool) -> Any:
     """None for a result of indices or masks, unless `integers`: those decide what runs next."""
-    originals: dict[int, Tensor] = {}
+    keywords = {name: None if name == "generator" else each for name, each in kwargs.items()}
+    leaves, structure = tree_flatten((tuple(args), keywords))
+    layouts = tuple(_Layout.of(each) if isinstance(each, Tensor) else each for each in leaves)
+    results, result_structure = _on_meta(func, structure, *layouts)
+    if not (integers or all(each.holds_data for each in results if isinstance(each, _Layout))):
+        return None
 
-    def to_meta(tensor: Tensor) -> Tensor:
-        meta = _like(tensor, _META)
-        originals[id(meta)] = tensor
-        return meta
+    def make(result: Any) -> Any:
+        if isinstance(result, _Argument):
+            return leaves[result.index]
+        return cleared(result.allocate(CPU)) if isinstance(result, _Layout) else result
 
-    def from_meta(meta: Tensor) -> Tensor:
-        in_place = id(meta) in originals
-        return originals[id(meta)] if in_place else cleared(_like(meta, CPU))
+    return tree_unflatten(map(make, results), result_structure)
 
-    meta_args, meta_kwargs = tree_map_only(Tensor, to_meta, (args, dict(kwargs)))
+
+@functools.lru_cache(maxsize=4096, typed=True)  # torch infers many shapes in slow Python.
+def _on_meta(func: Any, structure: TreeSpec, *layouts: Any) -> tuple[list[Any], TreeSpec]:
+    leaves = [each.allocate(_META) if isinstance(each, _Layout) else each for each in layouts]
+    args, kwargs = tree_unflatten(leaves, structure)
     if any(each.name == "device" for each in func._schema.arguments):
-        meta_kwargs["device"] = _META
-    if "generator" in meta_kwargs:
-        meta_kwargs["generator"] = None
-    result = func(*meta_args, **meta_kwargs)
-    if integers or all(_holds_data(each.dtype) for each in tensors_in(result)):
-        return tree_map_only(Tensor, from_meta, result)
-    return None
+        kwargs["device"] = _META
+    results, result_structure = tree_flatten(func(*args, **kwargs))
+    indices = {id(each): index for index, each in enumerate(leaves)}
+
+    def describe(result: Tensor) -> _Layout:
+        layout, index = _Layout.of(result), indices.get(id(result))
+        if index is None:
+            return layout
+        if layout != layouts[index]:
+            raise NotImplementedError("it resizes its `out` argument")
+        return _Argument(layout.shape, layout.strides, layout.dtype, index)
+
+    return [
+        describe(each) if isinstance(each, Tensor) else each for each in results
+    ], result_structure
 
 
 def cleared(tensor: Tensor) -> Tensor:
@@ -60,11 +107,3 @@ def cleared(tensor: Tensor) -> Tensor:
     if 0 < storage.nbytes() < (LARGE * 8 if tensor.is_floating_point() else _ZEROED_BYTES):
         ctypes.memset(storage.data_ptr(), 0, storage.nbytes())
     return tensor
-
-
-def _like(tensor: Tensor, device: torch.device) -> Tensor:
-    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=device)
-
-
-def _holds_data(dtype: torch.dtype) -> bool:
-    return dtype.is_floating_point or dtype in (torch.int8, torch.uint8)

@@ -25,6 +25,7 @@ def start() -> None:
     watching.watch()
     hooks.PLUGINS.register(_Launches(model))
     patching.when_imported("torch", functools.partial(_patch_torch, model))
+    patching.when_imported("numpy.testing", lambda: assertions.guard_helpers("numpy.testing"))
 
 
 def _patch_torch(model: GpuModel) -> None:

@@ -2,6 +2,14 @@
 
 from dataclasses import dataclass, field
 
+#: A case may take this long on the CPU for operations that a GPU would do. The deadline of a launch
+#: is longer, so a slow reference does not read as a hang.
+_MOST_SECONDS = 20
+
+
+class TooSlow(RuntimeError):
+    pass
+
 
 @dataclass
 class State:
@@ -11,7 +19,7 @@ class State:
     may_skip_values: bool = False
     #: ...and those that did would have taken about this many arithmetic steps.
     skipped_work: int = 0
-    #: An operation of torch's has no version for the CPU, so it gave only shapes.
+    #: An operation of torch's has no version for the CPU, or is too slow there.
     lacks_operation: bool = False
     #: The sources of kernels that would have run and cannot be seen, such as `torch.compile`.
     unseen: set[str] = field(default_factory=set)
@@ -21,6 +29,7 @@ class State:
     rejected: list[str] = field(default_factory=list)
     #: Where the case, or the first of its subtests, ended early.
     stopped: str | None = None
+    seconds: float = 0
 
     @property
     def has_values(self) -> bool:
@@ -29,6 +38,13 @@ class State:
 
     def reset(self) -> None:
         vars(self).update(vars(State()))
+
+    def spend(self, seconds: float) -> None:
+        __tracebackhide__ = True
+        self.seconds += seconds
+        if self.seconds > _MOST_SECONDS:
+            self.seconds, self.lacks_operation = 0, True
+            raise TooSlow(f"its operations took over {_MOST_SECONDS} s on the CPU")
 
     def note_unseen(self, source: str) -> None:
         self.unseen.add(source)
