@@ -268,3 +268,17 @@ def test_a_crash_is_seen_while_its_fork_lives_on(project):
     project.pytest("--kernelgate-deadline=20")
     assert project.outcomes == {"test_forks": "crash"}
     assert not project.processes()
+
+
+def test_a_parameter_may_have_no_truth_value(project):
+    """As a tensor has none."""
+    project.write(
+        test_a="""
+        import pytest
+        class Tensor:
+            def __bool__(self): raise RuntimeError
+        @pytest.mark.parametrize("token", [Tensor()])
+        def test_a(token): pass
+        """
+    )
+    assert project.pytest().returncode == 0

@@ -65,7 +65,7 @@ def _take_control(config: pytest.Config, parsed: Any) -> None:
 def pytest_make_parametrize_id(config: pytest.Config, val: object, argname: str) -> str | None:
     """Keep a password out of a recorded id. Later, nothing shows that the value is one."""
     is_recorded = config.pluginmanager.has_plugin(options.CHILD_PLUGIN)
-    if is_recorded and val and isinstance(val, str) and secrets.is_secret_parameter(argname):
+    if is_recorded and isinstance(val, str) and val and secrets.is_secret_parameter(argname):
         return secrets.numbered_mask(val)
     return None
 
