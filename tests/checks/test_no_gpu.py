@@ -83,6 +83,10 @@ def test_huge_reference():
     a = torch.randn(2**16, 2**14, device="cuda")
     assert (a.T @ a).shape == (2**14, 2**14)
     launch()
+def test_operation_of_a_gpu():
+    a, total = torch.ones(2, 2, device="cuda").half(), torch.ones(2, 2, device="cuda")
+    torch.addmm(total, a, a, out_dtype=torch.float32, out=total)
+    launch({torch.float32: "sm_90a"}[torch.addmm(total, a, a, out_dtype=torch.float32).dtype])
 @pytest.mark.parametrize("turn", "ab")
 def test_shared_fixture(shared, turn): assert shared[0] == 1
 def test_subprocess():

@@ -29,6 +29,8 @@ def enter_thread() -> None:
 
 
 class _Mode(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    supports_higher_order_operators = True
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # Else the first operation would import torch._dynamo, which takes seconds.
@@ -38,7 +40,8 @@ class _Mode(TorchDispatchMode):  # type: ignore[no-untyped-call]
     ) -> Any:
         __tracebackhide__ = True
         kwargs = dict(kwargs or {})
-        if _C._get_dispatch_mode(_C._TorchDispatchModeKey.FAKE):
+        is_tracing = _C._get_dispatch_mode(_C._TorchDispatchModeKey.FAKE)
+        if is_tracing or isinstance(func, torch._ops.HigherOrderOperator):
             return func(*args, **kwargs)
         if any(kind.__torch_dispatch__ is not Tensor.__torch_dispatch__ for kind in types):
             return NotImplemented  # A subclass unwraps its own tensors, and comes back with those.
@@ -80,7 +83,11 @@ def _compute(
     __tracebackhide__ = True
     if (STATE.may_skip_values or STATE.skipped_launch) and shapes.is_large(args, inputs):
         with contextlib.suppress(Exception):  # Its shape depends on values, or it is invalid.
-            if (result := shapes.infer(func, args, kwargs, integers=unknown or shapes.is_huge(inputs))) is not None:
+            if (
+                result := shapes.infer(
+                    func, args, kwargs, integers=unknown or shapes.is_huge(inputs)
+                )
+            ) is not None:
                 STATE.skipped_work += shapes.work(func, inputs, result)
                 return result, False
     try:

@@ -58,12 +58,20 @@ def is_huge(inputs: Sequence[Tensor]) -> bool:
 def work(func: Any, inputs: Sequence[Tensor], result: object) -> int:
     """Roughly how many arithmetic steps the operation takes."""
     elements = max(each.numel() for each in (*inputs, *tensors_in(result)))
-    is_product = func.overloadpacket.__name__.endswith("mm")
-    return elements * (inputs[-1].shape[-2] if is_product and inputs[-1].ndim > 1 else 8)
+    return elements * (inputs[-1].shape[-2] if _is_product(func) and inputs[-1].ndim > 1 else 8)
+
+
+def _is_product(func: Any) -> bool:
+    return str(func.overloadpacket.__name__).endswith("mm")
 
 
 def infer(func: Any, args: Sequence[Any], kwargs: Mapping[str, Any], *, integers: bool) -> Any:
     """None for a result of indices or masks, unless `integers`: those decide what runs next."""
+    if isinstance(out := kwargs.get("out"), Tensor) and out.numel() and out.is_floating_point():
+        return out
+    if func._overloadname == "dtype" and _is_product(func):  # torch cannot infer all of these.
+        product = infer(func.overloadpacket.default, args[:-1], kwargs, integers=True)
+        return cleared(torch.empty_like(product, dtype=args[-1]))
     keywords = {name: None if name == "generator" else each for name, each in kwargs.items()}
     leaves, structure = tree_flatten((tuple(args), keywords))
     layouts = tuple(_Layout.of(each) if isinstance(each, Tensor) else each for each in leaves)
