@@ -183,6 +183,7 @@ def test_a_case_says_what_could_not_be_followed(cases):
 def test_the_target_decides_the_gpu_and_its_limits(project):
     del project.env["PYTEST_ADDOPTS"]
     project.write(
+        conftest="import torch; assert torch.cuda.device_count() == 1",
         test_a="""
         import pytest, torch
         from kernelgate.case import hooks
@@ -192,9 +193,9 @@ def test_the_target_decides_the_gpu_and_its_limits(project):
         def test_shared(kib):
             facts = KernelFacts("k", shared=1024, dynamic_shared=(kib - 1) * 1024, digest="0")
             hooks.launch(hooks.Kernel("triton", (facts,), "0"), print)
-        """
+        """,
     )
-    project.pytest("--kernelgate-arch=sm_86", preload="torch")
+    project.pytest("--kernelgate-arch=sm_86", "-n1", preload="torch")
     assert project.outcomes == {
         "test_gpu": Outcome.PASSED,
         "test_shared[99]": Outcome.COMPILED,

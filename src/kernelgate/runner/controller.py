@@ -14,6 +14,7 @@ import pytest
 from kernelgate.case import Wrapper, options
 from kernelgate.checks.sanitizer import launch
 from kernelgate.errors import InputError, MachineError
+from kernelgate.machine.gpu_models import SIMULATE
 from kernelgate.machine.hardware import Target, find_device
 from kernelgate.machine.manifest import Manifest, read_manifest
 from kernelgate.machine.provenance import describe_run
@@ -96,6 +97,10 @@ class Controller:
             independent=config.getini("kernelgate_independent"),
             simulates=config.getini("kernelgate_simulate"),
         )
+        if self._invocation.simulates and not self._target.runs:
+            variables = pytest.MonkeyPatch()
+            variables.setenv(SIMULATE, self._target.arch)  # For xdist's workers on this machine.
+            config.add_cleanup(variables.undo)
         self._children = self._new_manager(self._invocation, parsed)
 
     def _new_manager(self, invocation: Invocation, parsed: argparse.Namespace) -> ChildManager:

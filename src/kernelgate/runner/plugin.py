@@ -12,6 +12,7 @@ import pytest
 from kernelgate.case import Wrapper, marks, options, write_log
 from kernelgate.checks.gpu_fixture import gpu, pytest_runtest_call
 from kernelgate.errors import InputError, MachineError
+from kernelgate.machine.gpu_models import simulated
 from kernelgate.machine.hardware import NO_GPU
 from kernelgate.records import secrets
 
@@ -35,6 +36,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Pa
     callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
     if "__channelexec__" not in callers:
         _take_control(early_config, early_config.known_args_namespace)
+    if simulated():  # The controller and the workers load conftests too, which may ask for a GPU.
+        from kernelgate.checks.no_gpu import simulation
+
+        simulation.start()
     return (yield)
 
 
