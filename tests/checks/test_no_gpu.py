@@ -59,7 +59,8 @@ def launch(arch="sm_90a"):
     cutlass.compile(lambda out: 1 / 0, arch)(out)
     return out
 def refused(): cutlass.compile(arch="planted")
-def assert_ones(x): assert x.sum() == 4
+def assert_ones(x): raise AssertionError
+def check_ones(x): raise AssertionError
 
 class Function(torch.autograd.Function):
     forward = staticmethod(lambda context, x: launch())
@@ -74,7 +75,7 @@ def shared(): return launch()
 def test_checks_before_backward():
     y = Function.apply(torch.ones(4, device="cuda", requires_grad=True))
     assert y[0] == 1
-    assert_ones(y)
+    assert_ones(y), check_ones(y)
     torch.testing.assert_close(y, y + 1)
     numpy.testing.assert_allclose(y.detach().cpu(), 1)
     y.sum().backward()

@@ -1,5 +1,6 @@
 """The gate from its arguments to its verdict, offline, on stand-in wheels."""
 
+import gzip
 import hashlib
 import json
 import shutil
@@ -155,8 +156,9 @@ def test_what_cannot_be_reached_is_unknown_and_gives_no_secret_away(project, gat
         monkeypatch.delenv("PIP_FIND_LINKS")
         done = gate("old.txt", f"git+{host}/org/cutlass.git@main", "--json=reports/local/g.json")
     assert done.returncode == 3
-    written = [file.read_text() for file in (project.root / "reports/local").iterdir()]
-    assert len(written) == 3
+    files = list((project.root / "reports/local").iterdir())
+    written = [(gzip.open if f.suffix == ".gz" else open)(f, "rt").read() for f in files]
+    assert len(written) == 5
     assert not any(word in text for text in (done.stdout, *written) for word in ("s3cret", "127.0"))
     data = json.loads((project.root / "reports/local/g.json").read_text())
     assert [(c["baseline"], c["candidate"]) for c in data["cases"]] == [("machine-error",) * 2]

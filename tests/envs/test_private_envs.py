@@ -163,7 +163,7 @@ def test_two_gates_in_one_checkout_keep_their_own_records(project, gate, tmp_pat
             (tmp_path / "done").touch()
         assert "may have read" not in first.communicate()[0] + second.stdout
     results = project.root / "reports/local"
-    found = {path.name: read_record(path).cases for path in results.iterdir()}
+    found = {path.name: read_record(path).cases for path in results.glob("*.jsonl")}
     assert {name: [(c.id, c.outcome) for c in cases] for name, cases in found.items()} == {
         f"{env}{suffix}.jsonl": [(f"test_a.py::test_{test}", "passed")]
         for env in gate[2:4]

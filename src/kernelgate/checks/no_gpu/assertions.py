@@ -39,10 +39,10 @@ def guard_assert_statements() -> None:
 
 
 def guard_helpers(name: str) -> None:
-    """Guard the functions named `assert_*` that a module defines or has imported."""
+    """Guard the functions named `assert_*` or `check_*` that a module defines or has imported."""
     members = getattr(sys.modules.get(name), "__dict__", {})
     for key, value in list(members.items()):
-        if key.lstrip("_").startswith("assert_") and inspect.isfunction(value):
+        if key.lstrip("_").startswith(("assert_", "check_")) and inspect.isfunction(value):
             members[key] = value if hasattr(value, _HAS_VALUES) else _guarded(value)
 
 
