@@ -88,7 +88,7 @@ def test_an_answer_that_cannot_be_delivered_is_no_verdict(shell, line, code, mes
 
 def test_an_ascii_terminal_gets_the_same_verdict(project, shell):
     line = "kernelgate gate r.jsonl r.jsonl --markdown g.md"
-    done = shell(f"LC_ALL=C PYTHONUTF8=0 PYTHONCOERCECLOCALE=0 {line}")
+    done = shell(f"LC_ALL=C PYTHONIOENCODING= PYTHONUTF8=0 PYTHONCOERCECLOCALE=0 {line}")
     assert (done.returncode, done.stderr) == (shell(line).returncode, "")
     assert r"error \u2264 1" in done.stdout
     assert (project.root / "g.md").stat().st_size
