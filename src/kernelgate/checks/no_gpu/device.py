@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import torch
 
+from kernelgate.case.hooks import do_nothing
 from kernelgate.checks.no_gpu.marks import CUDA, calling_module, is_torch
 from kernelgate.checks.no_gpu.state import STATE
 from kernelgate.machine.gpu_models import GpuModel
@@ -25,19 +26,15 @@ _ZERO = ("current_device", "memory_allocated", "max_memory_allocated", "memory_r
 _torch: Any = torch
 
 
-def _nothing(*args: Any, **kwargs: Any) -> None:
-    pass
-
-
 class _Context(contextlib.ContextDecorator):
-    __init__ = __exit__ = _nothing
+    __init__ = __exit__ = do_nothing
 
     def __enter__(self) -> Self:
         return self
 
 
 class Event:
-    __init__ = record = wait = synchronize = _nothing
+    __init__ = record = wait = synchronize = do_nothing
 
     def query(self) -> bool:
         return True
@@ -49,7 +46,7 @@ class Event:
 class Stream(_Context):
     cuda_stream = stream_id = device_index = 0
     device = CUDA
-    synchronize = wait_stream = wait_event = _nothing
+    synchronize = wait_stream = wait_event = do_nothing
 
     def record_event(self, event: Event | None = None) -> Event:
         return event or Event()
@@ -58,7 +55,7 @@ class Stream(_Context):
 class CUDAGraph:
     """The captured code runs once as it is, which compiles its kernels."""
 
-    __init__ = capture_begin = capture_end = reset = pool = _nothing
+    __init__ = capture_begin = capture_end = reset = pool = do_nothing
 
     def replay(self) -> None:
         STATE.skipped_launch = True
@@ -109,7 +106,7 @@ def install(model: GpuModel) -> None:
         CUDAGraph=CUDAGraph,
         **dict.fromkeys(("device", "device_of", "stream", "graph"), _Context),
     )
-    vars(torch.cuda.nvtx).update(range_push=_nothing, range_pop=_nothing, mark=_nothing)
+    vars(torch.cuda.nvtx).update(range_push=do_nothing, range_pop=do_nothing, mark=do_nothing)
     _torch._C._cuda_getCurrentRawStream = lambda device: 0
     _torch.Generator, _torch.compile = Generator, _compile
     # With deterministic algorithms on, torch would write to every page of a large reference.

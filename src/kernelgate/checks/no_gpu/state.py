@@ -29,6 +29,7 @@ class State:
     rejected: list[str] = field(default_factory=list)
     #: Where the case, or the first of its subtests, ended early.
     stopped: str | None = None
+    #: The CPU's time for the case's operations so far.
     seconds: float = 0
 
     @property
