@@ -107,6 +107,7 @@ def test_wrong_before_its_launch():
     assert torch.ones(2, device="cuda").sum() == 3
     launch()
 def test_wrong_without_a_launch(): assert torch.randn(512, 512, device="cuda").std() < 0.1
+def test_wrong_on_the_cpu(): assert torch.ones(2).sum() == 3, "differs on the CPU"
 def test_too_large_to_check():
     a = torch.randn(4096, 4096, device="cuda")
     assert (a @ a).std() < 0.1
@@ -153,7 +154,8 @@ def test_a_case_passes_only_if_it_launches_nothing(cases):
 
 
 def test_assertions_hold_until_a_launch_is_skipped(cases):
-    assert ends_as(cases, Outcome.WRONG) == {"wrong_before_its_launch", "wrong_without_a_launch"}
+    wrong = {"wrong_before_its_launch", "wrong_without_a_launch", "wrong_on_the_cpu"}
+    assert ends_as(cases, Outcome.WRONG) == wrong
     assert ends_as(cases, Outcome.SKIPPED) == {"too_large_to_check"}
 
 

@@ -22,9 +22,11 @@ _NEEDS_GPU = re.compile(
     r"not (compiled with CUDA|linked with support for cuda)|no (NVIDIA driver|CUDA.capable device)"
     r"|No CUDA GPUs|libcuda|driver version is insufficient|CUDA_ERROR_(NO_DEVICE|NOT_INITIALIZED)"
     r"|cudaError(NoDevice|InsufficientDriver)|no attribute '_cuda_|dummy base class|NCCL"
-    r"|Cannot access accelerator|\b(on|for) (the )?'?CPU\b",
+    r"|Cannot access accelerator",
     re.IGNORECASE,
 )
+#: How torch refuses an operation there. A test's own failure may mention the CPU too.
+_ON_CPU = re.compile(r"\b(on|for) (the )?'?CPU\b", re.IGNORECASE)
 #: A record keeps this many of an autotuner's errors for a case, and this much of each.
 _MOST_REJECTED, _WIDTH = 50, 200
 
@@ -55,7 +57,7 @@ def conclude(item: pytest.Item, error: BaseException | None) -> None:
         raise STATE.errors[0]
     if isinstance(error, pytest.skip.Exception | unittest.SkipTest | pytest.xfail.Exception):
         return
-    if STATE.has_values and not needed_a_gpu() and not (error and _NEEDS_GPU.search(str(error))):
+    if STATE.has_values and not needed_a_gpu() and not (error and _asks_for_a_gpu(error)):
         return
     has_kernels = any(each.kernels for each in kernel_log.usage().values())
     if error:
@@ -67,6 +69,11 @@ def conclude(item: pytest.Item, error: BaseException | None) -> None:
     else:
         reason = f"it needs a GPU for {' and '.join(sorted(STATE.unseen)) or 'its values'}"
     raise Ended(Outcome.COMPILED if has_kernels else Outcome.SKIPPED, reason)
+
+
+def _asks_for_a_gpu(error: BaseException) -> bool:
+    refused = isinstance(error, NotImplementedError) and _ON_CPU.search(str(error))
+    return bool(refused or _NEEDS_GPU.search(str(error)))
 
 
 def _attach_notes(root: Path, stopped: str | None = None) -> None:
