@@ -144,8 +144,8 @@ REPEATED = "visits[0, 0, 0]: got 8, want 1 (18 of 36 wrong)"
     ("version", "body", "code", "message"),
     [
         ("4.7.1", f"assert False, '{REPEATED}'", 0, "known issue (1 wrong)"),
-        ("4.7.1", "assert False, 'got 2, want 1'", 1, "wrong: suites/"),
-        ("4.7.2", f"assert False, '{REPEATED}'", 1, "wrong: suites/"),
+        ("4.7.1", "assert False, 'got 2, want 1'", 1, "new (1 wrong): AssertionError: got 2"),
+        ("4.7.2", f"assert False, '{REPEATED}'", 1, "like a known issue of 4.7.1, not confirmed"),
         ("4.7.1", "pass", 0, "known issue fixed"),
     ],
 )

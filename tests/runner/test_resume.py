@@ -66,7 +66,7 @@ def test_a_failure_stays_but_a_machine_error_and_a_cut_line_are_run_again(projec
     ran(project)
     done = project.pytest(RESUME, "-n1")
     assert (done.returncode, ran(project)) == (1, "bd")
-    assert "wrong: test_a.py::test_case[a]" in done.stdout
+    assert "rerun.jsonl 'test_a.py::test_case[a]'" in done.stdout
     assert list(project.outcomes.values()) == ["wrong", "passed", "passed", "passed"]
     assert not project.record.cut_off
 

@@ -1,6 +1,7 @@
 """The file that describes a built env, to later runs and to the cases that run in it."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +37,13 @@ class Manifest:
     #: Digests of the sources of the user's installed projects, and of their requirements.
     sources: str | None = None
     required: str | None = None
+
+    @property
+    def exact_arguments(self) -> str:
+        """The arguments that build this env again, with its release in place of a series."""
+        name = self.toolchain.name
+        series = rf"^{re.escape(name)}-\d+(\.\d+)?(?=[- ]|$)"
+        return re.sub(series, f"{name}-{self.toolchain.version}", self.arguments or self.env)
 
     @property
     def is_complete(self) -> bool:

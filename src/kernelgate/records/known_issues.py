@@ -25,6 +25,8 @@ _ENOUGH = {
     Outcome.COMPILE_ERROR: Outcome.COMPILED,
     Outcome.UNSUPPORTED: Outcome.COMPILED,
 }
+#: The failures in which a race can end. It can also pass.
+_RACE_ENDINGS = (Outcome.WRONG, Outcome.FAULT, Outcome.HANG)
 
 
 class IssueKind(StrEnum):
@@ -56,6 +58,8 @@ class KnownIssue:
     answers: tuple[str, ...] = ()
     #: The checksums of the error maps that go with the answers.
     error_maps: tuple[str, ...] = ()
+    #: Its cases end differently from run to run: passed, wrong, in a fault or in a hang.
+    race: bool = False
     kind: IssueKind = IssueKind.BUG
     workaround: str = ""
     #: The id of a case that uses the workaround, and passes on record on an affected version.
@@ -84,6 +88,8 @@ class KnownIssue:
             raise ValueError(f"{self.outcome} is not a failure")
         if not self.cases or not (self.message.strip() or self.answers):
             raise ValueError("cases, and message or answers, must not be empty")
+        if self.race and self.outcome not in _RACE_ENDINGS:
+            raise ValueError(f"a race ends as wrong, fault or hang, not as {self.outcome}")
         needs_link = self.link_kind is not LinkKind.NOT_REPORTED
         if (self.link or needs_link) and not re.fullmatch(r"https?://[^\s<>()]+", self.link):
             raise ValueError('link must be a web address, or link_kind "not reported"')
@@ -125,6 +131,14 @@ class KnownIssue:
         found = neighbours(toolchain.version, self.recorded)
         return [replace(toolchain, version=each) for each in found]
 
+    def listed_beside(self, toolchain: Identity | None) -> tuple[str, ...]:
+        """If this version is not listed: the nearest other recorded ones that are."""
+        if toolchain is None or toolchain.name != self.toolchain or self.affects(toolchain):
+            return ()
+        others = tuple(each for each in self.recorded if each != toolchain.version)
+        around = neighbours(toolchain.version, others)
+        return tuple(each for each in around if self.affects(replace(toolchain, version=each)))
+
     def is_inherited(self, toolchain: Identity | None) -> bool:
         """Whether the version has no record, and all of its neighbours have the issue."""
         around = self.neighbours(toolchain)
@@ -147,12 +161,23 @@ class KnownIssue:
 
     def explains(self, case: Case, toolchain: Identity | None) -> bool:
         """Whether every condition matches, so that the issue hides nothing new."""
+        return self.describes(case) and (
+            self.affects(toolchain) or self._is_inherited_exactly(case, toolchain)
+        )
+
+    def describes(self, case: Case) -> bool:
+        """Whether the failure is like this issue's, on whatever version."""
+        return (
+            (self.is_exactly(case) or (self.race and _ends_as_a_race(case)))
+            and not case.mutant
+            and (self.names(case.id) or self.names(case.subtest_of or case.id))
+        )
+
+    def is_exactly(self, case: Case) -> bool:
+        """Whether the case has the listed outcome, message and answer."""
         return (
             case.outcome is self.outcome
-            and not case.mutant
             and self.message in case.message
-            and (self.names(case.id) or self.names(case.subtest_of or case.id))
-            and (self.affects(toolchain) or self._is_inherited_exactly(case, toolchain))
             and (not self.answers or wrong_answers.is_listed(case, self.answers, self.error_maps))
         )
 
@@ -161,6 +186,7 @@ class KnownIssue:
         exact = tuple(each for each in self.answers if "*" not in each)
         return (
             self.is_inherited(toolchain)
+            and self.is_exactly(case)
             and wrong_answers.SEED not in (case.extra or {})
             and wrong_answers.is_listed(case, exact, self.error_maps)
         )
@@ -181,8 +207,17 @@ class KnownIssue:
         return bool(outcomes) and all(gets_past(self.outcome, each) for each in outcomes)
 
     def fixed_in(self, record: Record) -> bool:
-        """Whether the issue is listed for the record's version, and yet is gone from it."""
-        return self.affects(record.run.toolchain) and self.is_gone(record)
+        """Whether the issue is listed for the record's version, and yet is gone from it.
+
+        A race that passes is not gone.
+        """
+        return self.affects(record.run.toolchain) and not self.race and self.is_gone(record)
+
+
+def _ends_as_a_race(case: Case) -> bool:
+    """The message of a flaky case begins with the outcome of its first attempt."""
+    first = case.message.partition(",")[0] if case.outcome is Outcome.FLAKY else case.outcome
+    return first in _RACE_ENDINGS
 
 
 @functools.cache
@@ -216,7 +251,9 @@ def matches(pattern: str, case_id: str) -> bool:
 def explain(
     issues: Iterable[KnownIssue], case: Case, toolchain: Identity | None
 ) -> KnownIssue | None:
-    return next((issue for issue in issues if issue.explains(case, toolchain)), None)
+    """The first issue that lists this very failure, or else a race that covers the case."""
+    found = (issue for issue in issues if issue.explains(case, toolchain))
+    return max(found, key=lambda issue: issue.is_exactly(case), default=None)
 
 
 @dataclass(frozen=True)

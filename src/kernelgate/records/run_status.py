@@ -4,15 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kernelgate.records import ROOT, Case, Identity, Record, guards, kernels, subjects
+from kernelgate.records import Case, Identity, Record, causes, guards, kernels, subjects
 from kernelgate.records.known_issues import KnownIssue, explain
 from kernelgate.records.mutants import UNTRIED, Catch, judge
 from kernelgate.records.outcomes import BUILT, EVIDENCE, RED, Outcome, Require
 from kernelgate.records.simulated import describe_gaps
 from kernelgate.records.text import printable, tally
-
-#: The summary names this many failures.
-SHOWN = 10
 
 
 def unexplained(record: Record, issues: Sequence[KnownIssue]) -> list[Case]:
@@ -72,18 +69,9 @@ def _lines(
     record: Record, issues: Sequence[KnownIssue], require: Require, needs_kernel: bool
 ) -> Iterator[str]:
     run = record.run
-    failed = [case for case in unexplained(record, issues) if case.outcome is not Outcome.NOT_RUN]
-    for case in failed[:SHOWN]:
-        name = "the whole run" if case.id == ROOT else case.id
-        yield f"{case.outcome}: {name}: {case.headline[:200]}"
-    if len(failed) > SHOWN:
-        yield f"and {len(failed) - SHOWN} more in the record"
-    known = Counter(explain(issues, case, run.toolchain) for case in record.cases)
-    for issue in issues:
-        if known[issue]:
-            yield f"known issue ({known[issue]} {issue.outcome}): {issue.title}"
-        elif issue.fixed_in(record):
-            yield f"known issue fixed, it no longer reproduces: {issue.title}"
+    for issue in (each for each in issues if each.fixed_in(record)):
+        yield f"known issue fixed, it no longer reproduces: {issue.title}"
+    yield from causes.describe(causes.causes(record.cases, issues, run.toolchain))
     if catches := Counter(judge(mutant, record) for mutant in record.mutants):
         yield "mutants (planted bugs): " + "; ".join(f"{n} {c}" for c, n in catches.items())
     yield from (kernels.describe_unhooked(*hook) for hook in sorted(kernels.unhooked(record)))

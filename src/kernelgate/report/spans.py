@@ -67,9 +67,10 @@ def _span(issue: KnownIssue, columns: list[MergedRun], data: ReportData) -> Span
     affected = {case_id for ids in failing.values() for case_id in ids}
     for column in columns:
         version = version_of(column.run)
-        as_if_listed = replace(issue, versions=(str(version),), open_since=None)
         results = data.issue_results(issue, column)
-        if affected <= results.results.keys() and as_if_listed.fixed_in(results):
+        as_if_listed = replace(issue, versions=(str(version),), open_since=None, race=False)
+        by_chance = issue.race and issue.affects(column.run.toolchain)
+        if affected <= results.results.keys() and as_if_listed.fixed_in(results) and not by_chance:
             sightings[version] = Sighting.CLEAR
     sightings |= {version_of(column.run): Sighting.SEEN for column in columns if failing[column]}
     order = sorted(sightings)

@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from kernelgate import PACKAGE
 from kernelgate.case import Wrapper, options
 from kernelgate.checks.sanitizer import launch
 from kernelgate.errors import InputError, MachineError
@@ -19,7 +20,7 @@ from kernelgate.machine.hardware import Target, find_device
 from kernelgate.machine.manifest import Manifest, read_manifest
 from kernelgate.machine.provenance import describe_run
 from kernelgate.records import ROOT, Case, run_status, schema
-from kernelgate.records.known_issues import issues_of
+from kernelgate.records.known_issues import read_known_issues
 from kernelgate.records.model import SESSION
 from kernelgate.records.outcomes import Outcome, Require
 from kernelgate.runner import reporting
@@ -59,7 +60,7 @@ class Controller:
         run = describe_run(env, parsed.kernelgate_arch)
         toolchain = manifest.toolchain if manifest else only_toolchain(run.packages)
         self._run = run = replace(run, toolchain=toolchain, seed=parsed.kernelgate_seed)
-        self._issues = issues_of(toolchain)
+        self._issues = read_known_issues() if toolchain else ()
         rerun = _rerun_command(parsed, manifest)
         self._recording = Recording(path, self._run, config, parsed)
         config.add_cleanup(self._recording.close)
@@ -190,6 +191,13 @@ class Controller:
         return getattr(report, reporting.STATUS, status)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Wrapper:
+        if self._config.rootpath != PACKAGE:  # A user's plugins may read the list of failures.
+            return (yield)
+        with reporting.new_causes_only(terminalreporter, self._recording.record, self._issues):
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
         if self._recording.broken:
             return (yield)
@@ -249,7 +257,7 @@ class Controller:
 
 
 def _rerun_command(parsed: argparse.Namespace, manifest: Manifest | None) -> str:
-    env = manifest and (manifest.arguments or manifest.env)
+    env = manifest and manifest.exact_arguments
     command = [f"kernelgate run {env} --" if env else "pytest --kernelgate rerun.jsonl"]
     for name in ("arch", "seed"):
         if value := getattr(parsed, f"kernelgate_{name}"):

@@ -1,15 +1,17 @@
 """Turns an outcome back into pytest's reports, so that the terminal, JUnit and -x agree with it."""
 
 import builtins
+import contextlib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
 import pytest
 from _pytest.junitxml import LogXML
 
-from kernelgate.records import Case, Identity, run_status, schema
+from kernelgate.records import Case, Identity, Record, run_status, schema
+from kernelgate.records.causes import Status, causes
 from kernelgate.records.known_issues import KnownIssue, explain
 from kernelgate.records.outcomes import RED, Outcome
 from kernelgate.runner.isolation.attempt import Attempt
@@ -108,6 +110,28 @@ def collect_report(
     if case.outcome in RED and not explain(issues, case, toolchain):
         return pytest.CollectReport(case.id, "failed", f"{case.outcome}: {scope.text}", [])
     return pytest.CollectReport(case.id, "skipped", (case.id, 1, case.message), [])
+
+
+@contextlib.contextmanager
+def new_causes_only(
+    terminal: pytest.TerminalReporter, record: Record, issues: Sequence[KnownIssue]
+) -> Iterator[None]:
+    """Have the terminal print one traceback for each new cause. A single failure keeps its own."""
+    failed = terminal.stats.get("failed", [])
+    if len(failed) < 2:
+        yield
+        return
+    cases = (case for report in failed if (case := record.results.get(report.nodeid)))
+    hidden = {
+        case.id
+        for cause in causes(cases, issues, record.run.toolchain)
+        for case in cause.cases[cause.status is Status.NEW :]
+    }
+    terminal.stats["failed"] = [report for report in failed if report.nodeid not in hidden]
+    try:
+        yield
+    finally:
+        terminal.stats["failed"] = failed
 
 
 def show_session_failure(config: pytest.Config, case: Case) -> None:

@@ -1,6 +1,5 @@
 """Arranges a comparison into the facts, sections and groups that text and Markdown show."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from kernelgate.gate.surface import surface_changes
 from kernelgate.gate.verdict import Comparison, Difference, Verdict
 from kernelgate.gate.waivers import Waiver
 from kernelgate.records import ROOT, Case, Record
+from kernelgate.records.causes import signature
 from kernelgate.records.kernels import describe_unhooked, has_launch, unhooked
 from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.outcomes import BUILT, RED, Outcome
@@ -28,9 +28,6 @@ from kernelgate.toolchains import COMPILERS, TOOLCHAINS
 
 #: How many lines are quoted from the message of an env that does not work.
 QUOTED = 8
-
-#: The parts of a message that vary for one cause: numbers, addresses and temporary files.
-_VARYING = re.compile(r"0x[0-9a-f]+|tmp\w+|-?\b(\d[\d.e+-]*|nan|inf)(%|\b)|\[[\d, ]*\]")
 
 
 @dataclass(frozen=True)
@@ -176,8 +173,8 @@ def _groups(
     for difference in differences:
         case = difference.candidate
         issue = known_issue(issues, case, candidate.run) if case else None
-        headline = case.headline if case and case.outcome not in BUILT else ""
-        cause = issue or _decisive_texts(difference) or _VARYING.sub("", headline)
+        message = signature(case) if case and case.outcome not in BUILT else ""
+        cause = issue or _decisive_texts(difference) or message
         by_cause[transition(difference), cause, difference.waiver].append(difference)
     groups, quoted = [], set()
     for (change, cause, waiver), same in sorted(
