@@ -116,6 +116,12 @@ def test_a_release_without_an_answer_stays_a_suspect(index):
     assert (code, "one of cutlass-dsl-4.6.0, cutlass-dsl-4.5.0" in out) == (3, True)
 
 
+def test_ends_that_a_new_silent_bug_parts_are_not_called_alike(index):
+    index.releases[DSL], index.outcome = ["4.6.0", "4.7.0"], lambda env: "compiled"
+    code, out = invoke("bisect", "cutlass-dsl-4.6.0", "cutlass-dsl-4.7.0")
+    assert (code, "dsl-opt-in-self-loses-state" in out) == (3, True)
+
+
 def test_a_boundary_that_does_not_repeat_is_not_named(index):
     index.releases[DSL], tries = ["4.5.0", "4.6.0"], ["wrong"]
     index.outcome = lambda env: tries.pop() if tries and env[DSL] == "4.6.0" else "passed"

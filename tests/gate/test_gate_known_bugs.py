@@ -49,11 +49,17 @@ WAIVER = Waiver("t.py::*", "checked", date.max, "known-bug")
         ({"issue": replace(BUG, versions=("4.7.0", "4.8.0"))}, "UPGRADE", ""),
         ({"issue": replace(BUG, kind=IssueKind.PITFALL)}, "UPGRADE", ""),
         ({"issue": replace(BUG, targets=("gfx*",))}, "UPGRADE", ""),
-        ({"issue": replace(BUG, trigger=())}, "UPGRADE", "could not be checked"),
+        ({"issue": replace(BUG, trigger=())}, "UNKNOWN", "no trigger, so it may meet i."),
         ({"new": [built(kernel="a")]}, "UPGRADE", ""),
         ({"new": [built(source=[replace(ATOMIC, words=frozenset())])]}, "UPGRADE", ""),
-        ({"new": [built(source=[])]}, "UPGRADE", "could not be checked"),
-        ({"new": [replace(built(), extra={"sources": [1, {"kernels": []}]})]}, "UPGRADE", "could"),
+        ({"new": [built(source=[])]}, "UNKNOWN", "is not known, so it may meet i."),
+        ({"new": [built(kernel="a", source=[])]}, "UPGRADE", ""),
+        (
+            {"new": [built(source=[])], "issue": replace(BETWEEN, versions=("4.9.0",))},
+            "UPGRADE",
+            "",
+        ),
+        ({"new": [replace(built(), extra={"sources": [1, {"kernels": []}]})]}, "UNKNOWN", "known"),
         ({"new": [built(whole=False)]}, "UNKNOWN", "a source that the record has lost"),
         ({"new": [built(kernel="a"), built("b", whole=False)]}, "UNKNOWN", "k.py:7"),
         ({"waivers": [WAIVER]}, "UPGRADE", "Waived"),
@@ -89,13 +95,24 @@ def test_a_toolchain_that_moves_under_another_subject_counts():
         (real("a", "a"), Verdict.UNKNOWN),
     ],
 )
-def test_one_run_of_the_kernel_in_the_second_stage_clears_all_its_cases(ran, verdict):
-    first = first_stage([built(), built("b", seconds=1)])
+@pytest.mark.parametrize("source", [[ATOMIC], []])
+def test_one_run_of_the_kernel_in_the_second_stage_clears_all_its_cases(ran, verdict, source):
+    first = first_stage([built(source=source), built("b", source=source, seconds=1)])
     assert (first.verdict, first.awaits_only_gpu) == (Verdict.UNKNOWN, True)
     assert list(first.gpu_cases.cases) == ["t.py::a"]
     second = compare(*sides([real("a", "a")], [ran], gpu=True), issues=[BUG])
     assert join_stages(first, second).verdict is verdict
     assert verdict is not Verdict.UNKNOWN or further_cases(first, second) == {"t.py::b"}
+
+
+@pytest.mark.parametrize(("ran", "verdict"), [("passed", "UPGRADE"), ("skipped", "UNKNOWN")])
+def test_a_kernel_of_torch_compile_is_cleared_by_its_case_whatever_the_gpu_gets(ran, verdict):
+    case = built(source=[])
+    case = replace(case, code=(replace(case.code[0], name="triton_poi_fused_add_0"),))
+    first = first_stage([case])
+    assert (first.verdict, list(first.gpu_cases.cases)) == (Verdict.UNKNOWN, ["t.py::a"])
+    second = compare(*sides([real("a", "a")], [real("a", "a3", ran)], gpu=True), issues=[BUG])
+    assert join_stages(first, second).verdict.name == verdict
 
 
 def test_a_run_does_not_clear_what_else_blocks_the_case():

@@ -6,9 +6,12 @@ import pytest
 
 from kernelgate.gate import Verdict, compare
 from kernelgate.gate.formats.text import describe
-from kernelgate.records import Case, Identity, Record, RecordWriter, Run, guards
+from kernelgate.records import Case, Identity, Record, RecordWriter, Run, guards, schema
 from kernelgate.records.model import Usage
 from kernelgate.records.outcomes import Outcome
+from kernelgate.records.outputs import Observed, Output, Outputs, Sketch
+from kernelgate.runner.isolation import unchecked
+from kernelgate.runner.isolation.attempt import Attempt
 
 PASSED, WRONG, FAULT = Outcome.PASSED, Outcome.WRONG, Outcome.FAULT
 
@@ -101,6 +104,30 @@ def test_the_gate_blames_the_candidate_only_for_what_is_new(old, new, verdict, w
     comparison = compare(side("1", *old), side("2", *new))
     assert comparison.verdict is verdict
     assert words in describe(comparison, ())
+
+
+def tuned(version, **values):
+    """The case after both of its attempts. Without the checks, only the winner `a` is launched."""
+
+    def attempt(outcome, values):
+        launches = []
+        for name, value in values.items():
+            sketch = Sketch(value, 0, bytes([value]) * 20, (value,) * 8, value, value, value)
+            output = Output("tensor 1", "int32", 8, str(value), sketch.encode())
+            launches.append(Observed("k", "same", (output,), (name,), repeated=True))
+        extra = {"outputs": schema.dump(Outputs(tuple(launches)))}
+        return Attempt(replace(record.results["t.py::t"], outcome=outcome, extra=extra))
+
+    record = side(version, PASSED)
+    case = unchecked.combine(attempt(WRONG, values), attempt(PASSED, {"a": values["a"]})).case
+    return replace(record, results=record.results | {case.id: case})
+
+
+@pytest.mark.parametrize(("c", "verdict"), [(1, Verdict.UPGRADE), (9, Verdict.HOLD)])
+def test_a_configuration_that_was_always_wrong_hides_no_other(c, verdict):
+    comparison = compare(tuned("1", a=1, b=5, c=1), tuned("2", a=1, b=5, c=c))
+    assert comparison.verdict is verdict
+    assert ("under the configuration c" in describe(comparison, ())) is (verdict is Verdict.HOLD)
 
 
 def test_two_records_can_be_gated_without_a_check(project):

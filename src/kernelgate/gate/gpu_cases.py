@@ -63,7 +63,9 @@ def choose(
     changed = {(digest, case_id) for digest, ids in code.changed.items() for case_id in ids}
     # A GPU may get other generated kernels than were predicted, since they depend on torch's
     # build, on measured times and on earlier cases.
-    changed = {each for each in changed if not GENERATED.match(code.name(each[0]))}
+    generated = {digest for case in tests for digest in generated_in(case)}
+    changed = {each for each in changed if each[0] not in generated}
+    suspects = set(suspects) - generated
     kernels, toolchains = defaultdict(list), defaultdict(list)
     for case in (case for case in cheapest if case.outcome is Outcome.COMPILED):
         # Of an overfull case, the GPU's record may hold other kernels than this one.
@@ -89,6 +91,11 @@ def choose(
         {toolchain: tuple(ids) for toolchain, ids in toolchains.items()},
         skipped_alike,
     )
+
+
+def generated_in(case: Case) -> set[str]:
+    """The digests of the case's kernels that torch.compile wrote."""
+    return {each.digest for each in case.code if GENERATED.match(each.name)}
 
 
 def moved_runtime(baseline: Record, candidate: Record) -> list[str]:
@@ -118,8 +125,8 @@ def _not_followed(
             # The kernels that torch generates can only change with torch or its own compiler.
             may_differ = torch_moved or any(not s.startswith("torch") for s in simulation.unseen)
             alike[Reason.UNSEEN, case.id if may_differ else test, ""].append(case.id)
-        elif generated := [each for each in case.code if GENERATED.match(each.name)]:
-            may_differ = torch_moved or any(each.digest in code.changed for each in generated)
+        elif generated := generated_in(case):
+            may_differ = torch_moved or not generated.isdisjoint(code.changed)
             alike[Reason.GENERATED, case.id if may_differ else test, ""].append(case.id)
         elif case.outcome in (Outcome.SKIPPED, Outcome.UNSUPPORTED):
             alike[Reason.SKIPPED, test, case.headline].append(case.id)

@@ -88,14 +88,17 @@ def toolchains_watched(baseline: Record, candidate: Record) -> list[str | None]:
 
 def known_issue(issues: Sequence[KnownIssue], case: Case, run: Run) -> KnownIssue | None:
     """The issue that explains the case, of any toolchain in the env and not only the tested one."""
-    others = (
-        Identity(name, run.packages[toolchain.distribution])
-        for name, toolchain in TOOLCHAINS.items()
-        if toolchain.distribution in run.packages
-        if not (run.toolchain and run.toolchain.name == name)
-    )
-    found = (explain(issues, case, each) for each in (run.toolchain, *others))
+    others = filter(None, (identity_of(name, run) for name in TOOLCHAINS))
+    found = (explain(issues, case, each) for each in dict.fromkeys((run.toolchain, *others)))
     return next(filter(None, found), None)
+
+
+def identity_of(name: str, run: Run) -> Identity | None:
+    """The toolchain's version, also where the run is about another one or about a library."""
+    if run.toolchain and run.toolchain.name == name:
+        return run.toolchain
+    version = run.packages.get(TOOLCHAINS[name].distribution) if name in TOOLCHAINS else None
+    return Identity(name, version.partition("+")[0]) if version else None
 
 
 def short_hash(run: Run, name: str, *, always: bool = False) -> str | None:

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from kernelgate.gate.change import BLOCKING, Change
-from kernelgate.gate.gpu_cases import Reason
+from kernelgate.gate.gpu_cases import Reason, generated_in
 from kernelgate.gate.machine_code import MachineCode
 from kernelgate.gate.packages import moved_packages, toolchains_under_test
-from kernelgate.gate.verdict import Comparison
+from kernelgate.gate.verdict import Comparison, Difference
 from kernelgate.records.kernels import called_in, kernels_in, launched_and_passed
 from kernelgate.records.model import ROOT, SESSION, Run
 from kernelgate.records.outcomes import Outcome
@@ -24,7 +24,10 @@ _WHOLE_SUITE = "run the whole suite on the GPU, without --after"
 def join_stages(first: Comparison, second: Comparison) -> Comparison:
     """`first` is judged on builds alone, and `second` on runs."""
     passed = launched_and_passed(second.candidate)
-    differences = {each.id: each.cleared(passed) for each in first.differences}
+    differences = {
+        each.id: each.cleared(passed | _generated_and_passed(each, second))
+        for each in first.differences
+    }
     for each in second.differences:
         earlier = differences.get(each.id)
         if each.change is Change.REGRESSION or not (earlier and earlier.change in BLOCKING):
@@ -54,6 +57,13 @@ def further_cases(first: Comparison, second: Comparison) -> set[str]:
     for ids in unmet:
         further.update([each for each in ids if each not in second.candidate.results][:_TRIES])
     return further
+
+
+def _generated_and_passed(simulated: Difference, second: Comparison) -> set[str]:
+    """A case that passed has run the kernels of torch.compile that a GPU really gets."""
+    ran = second.candidate.results.get(simulated.id)
+    has_passed = ran and ran.outcome is Outcome.PASSED
+    return generated_in(simulated.candidate) if has_passed and simulated.candidate else set()
 
 
 def _has_cases(stage: Comparison) -> bool:

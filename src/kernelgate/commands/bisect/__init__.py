@@ -96,7 +96,7 @@ class Bisection:
     def _bisect(self, specs: Sequence[Spec], *, of_releases: bool) -> int:
         """`specs` has the two ends and, with `of_releases`, each release between them."""
         good, bad = specs[0], specs[-1]
-        probes = Probes(good, bad, self.trials, self.policy)
+        probes = Probes(good, bad, self.trials, self.policy, self.issues)
         if (verdict := probes.ends.verdict) is not Verdict.HOLD:
             _say(f"nothing to bisect: no case is seen to regress from {good.label} to {bad.label}")
             print(f"\n{describe(probes.ends, self.issues)}")

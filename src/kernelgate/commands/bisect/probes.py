@@ -15,13 +15,16 @@ from kernelgate.gate.bisection import BisectResult, judge_step
 from kernelgate.gate.finding import TimingRound
 from kernelgate.gate.rules import code, speed
 from kernelgate.records import Record
+from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.text import printable
 
 
 class Probes:
     """Making one runs both ends."""
 
-    def __init__(self, good: Spec, bad: Spec, trials: Trials, policy: Policy) -> None:
+    def __init__(
+        self, good: Spec, bad: Spec, trials: Trials, policy: Policy, issues: Sequence[KnownIssue]
+    ) -> None:
         self._good, self._trials, self._policy = good, trials, policy
         #: The good end's first record, with which a second run of it is compared too.
         self._first, result = trials.run(good)
@@ -34,7 +37,8 @@ class Probes:
         # Bisect outcomes, else code, else times: each may break in another release.
         for topic in (None, code.TOPIC, speed.TOPIC):
             self._topic = topic
-            ends = self._compare(good, bad)
+            # Known bugs count for the ends alone: they would leave a step without an answer.
+            ends = self._compare(good, bad, issues=issues)
             if ends.verdict is Verdict.HOLD:
                 break
         self.ends = replace(ends, doubts=(*ends.doubts, *trials.shared.doubts()))
@@ -68,7 +72,13 @@ class Probes:
         """The verdict on a boundary. Small steps can add up to a slowdown, or to worse code."""
         return self._steps[bad] if self._topic else self._compare(good, bad)
 
-    def _compare(self, first: Spec, second: Spec, among: set[str] | None = None) -> Comparison:
+    def _compare(
+        self,
+        first: Spec,
+        second: Spec,
+        among: set[str] | None = None,
+        issues: Sequence[KnownIssue] = (),
+    ) -> Comparison:
         """Compare two envs. Times are measured again, since a reused record's are old."""
         old = self._first if first == self._good else self._records[first]
         new, trials = self._records[second], self._trials
@@ -77,7 +87,7 @@ class Probes:
             policy = replace(policy, slowdown=None)
 
         def judge(rounds: Sequence[TimingRound]) -> Comparison:
-            return compare(old, new, trials.require, policy=policy, rounds=rounds)
+            return compare(old, new, trials.require, policy=policy, rounds=rounds, issues=issues)
 
         timed = timed_on_both(old, new) if policy.slowdown is not None else set()
         if not (timed := timed & among if among else timed):

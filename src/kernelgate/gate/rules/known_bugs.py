@@ -12,24 +12,20 @@ from dataclasses import replace
 from kernelgate.gate.change import Change
 from kernelgate.gate.finding import Finding, FindingKind, Sides
 from kernelgate.gate.machine_code import is_full
+from kernelgate.gate.packages import identity_of
 from kernelgate.records import Case, Identity, Record, schema
 from kernelgate.records.kernels import kernels_in, launched_and_passed
 from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.outcomes import EVIDENCE
 from kernelgate.records.triggers import SOURCES, Index, Source, places
-from kernelgate.toolchains import TOOLCHAINS
 
 TOPIC = "known-bug"
 MAY_BE_HIT = FindingKind(TOPIC, "a new silent bug may touch a kernel not run", Change.LOST_EVIDENCE)
 UNRECORDED = FindingKind(TOPIC, "a neighbour's bug", section="Bugs of one neighbouring release")
-NOT_CHECKED = FindingKind(
-    TOPIC,
-    "not checked for known bugs",
-    note="in {}, a kernel that was not run could not be checked for new silent bugs",
-)
+NOT_RULED_OUT = FindingKind(TOPIC, "a new silent bug is not ruled out", Change.LOST_EVIDENCE)
 
-#: A finding names this many places.
-_PLACES = 3
+#: A finding names this many places or bugs.
+_NAMED = 3
 
 
 def findings(sides: Sides) -> Iterator[Finding]:
@@ -51,19 +47,11 @@ def findings(sides: Sides) -> Iterator[Finding]:
 def _new_bugs(sides: Sides) -> dict[Identity, list[KnownIssue]]:
     bugs = defaultdict(list)
     for issue in (each for each in sides.issues if each.is_bug and each.is_severe):
-        old, new = (_identity(side, issue.toolchain) for side in (sides.baseline, sides.candidate))
+        runs = (sides.baseline.run, sides.candidate.run)
+        old, new = (identity_of(issue.toolchain, run) for run in runs)
         if new and old != new and issue.may_apply_to(new) and not issue.applies_to(old):
             bugs[new].append(issue)
     return bugs
-
-
-def _identity(record: Record, name: str) -> Identity | None:
-    """The toolchain's version, also where the run is about another one or about a library."""
-    run = record.run
-    if run.toolchain and run.toolchain.name == name:
-        return run.toolchain
-    version = run.packages.get(TOOLCHAINS[name].distribution) if name in TOOLCHAINS else None
-    return Identity(name, version.partition("+")[0]) if version else None
 
 
 class _Sources:
@@ -99,12 +87,17 @@ def _of_case(
             for issue in issues:
                 if at := sources.places(source.key, issue.trigger):
                     yield replace(_finding(case, issue, side, at), kernels=frozenset(own))
-    if unrun - seen or not all(issue.trigger for issue in issues):
-        yield Finding(case.id, NOT_CHECKED, "", "Its source or a bug's trigger is not known.")
+    present = [each for each in issues if each.applies_to(side)]
+    for kernels, bugs, why in (
+        (unrun - seen, present, "The source of a kernel that was not run is not known"),
+        (seen, [each for each in present if not each.trigger], "A bug has no trigger"),
+    ):
+        if kernels and bugs:
+            sentence = f"{why}, so it may meet {_some([each.id for each in bugs])}."
+            yield Finding(case.id, NOT_RULED_OUT, "", sentence, kernels=frozenset(kernels))
 
 
 def _finding(case: Case, issue: KnownIssue, side: Identity, at: Sequence[str]) -> Finding:
-    more = f" and {len(at) - _PLACES} more" * (len(at) > _PLACES)
     around = " and ".join(each.version for each in issue.neighbours(side) if issue.affects(each))
     kind, origin = MAY_BE_HIT, ""
     if not issue.applies_to(side):
@@ -113,4 +106,8 @@ def _finding(case: Case, issue: KnownIssue, side: Identity, at: Sequence[str]) -
         origin = f", inherited from {around}"
     sentence = f"{issue.title} ({issue.outcome}: {issue.id}{origin})."
     workaround = f" Workaround: {' '.join(issue.workaround.split())}" * bool(issue.workaround)
-    return Finding(case.id, kind, ", ".join(at[:_PLACES]) + more, sentence + workaround)
+    return Finding(case.id, kind, _some(at), sentence + workaround)
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)

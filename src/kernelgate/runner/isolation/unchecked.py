@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from kernelgate.case.switches import CHECKED
-from kernelgate.records import Case, guards
+from kernelgate.records import Case, guards, outputs, schema
 from kernelgate.records.outcomes import FAILURES, Outcome
 from kernelgate.runner.isolation import out_of_memory
 from kernelgate.runner.isolation.attempt import Attempt
@@ -38,7 +38,7 @@ def combine(checked: Attempt, plain: Attempt) -> Attempt:
         return plain
     if plain.case.outcome in (case.outcome, Outcome.MACHINE_ERROR):
         return checked
-    extra = {**(case.extra or {}), **(plain.case.extra or {})}
+    extra = {**(case.extra or {}), **(plain.case.extra or {}), **_all_outputs(case, plain.case)}
     seen = {name: getattr(plain.case, name) for name in ("toolchains", "code", "timing")}
     checked.case = replace(_marked(case, plain.case), extra=extra, **seen)
     subtests = {each.id: each for each in checked.subtests}
@@ -48,6 +48,18 @@ def combine(checked: Attempt, plain: Attempt) -> Attempt:
         subtests[after.id] = _marked(before, after) if is_due_to_checks else before
     checked.subtests = list(subtests.values())
     return checked
+
+
+def _all_outputs(checked: Case, plain: Case) -> dict[str, object]:
+    """Only the checked attempt has poison and every configuration, so its launches are kept too."""
+    first, second = outputs.outputs_of(checked), outputs.outputs_of(plain)
+    if not (first and second):
+        return {}
+    known = {(each.kernel, each.inputs, each.outputs) for each in first.launches}
+    more = (
+        each for each in second.launches if (each.kernel, each.inputs, each.outputs) not in known
+    )
+    return {outputs.KEY: schema.dump(replace(second, launches=(*first.launches, *more)))}
 
 
 def _marked(checked: Case, plain: Case) -> Case:
