@@ -14,7 +14,7 @@ from _pytest.config import default_plugins
 from kernelgate.case import hooks
 from kernelgate.checks import discovery
 from kernelgate.runner.isolation import messages
-from kernelgate.runner.isolation.child import exiting
+from kernelgate.runner.isolation.child import bytecode, exiting
 from kernelgate.runner.isolation.child.channel import Channel
 from kernelgate.runner.isolation.child.collecting import CollectPlugin
 from kernelgate.runner.isolation.child.running import RunPlugin
@@ -35,6 +35,7 @@ def main(args: Sequence[str], connection: Connection, stacks: int) -> int:
     faulthandler.register(messages.DUMP_STACK, stacks, all_threads=False)
     sys.argv[:] = ["pytest", *args]
     exiting.protect_shared_files()
+    bytecode.correct_file_names()
     collector, session = CollectPlugin(channel, stacks), SessionPlugin(channel)
     cases = RunPlugin(channel, collector.load)
     for check in _CHECKS:
