@@ -9,7 +9,8 @@ from kernelgate.records.known_issues import explain, read_known_issues
 from kernelgate.records.outcomes import Outcome
 from kernelgate.records.wrong_answers import NUMBER, answer_of, map_of
 
-WRONG = [issue for issue in read_known_issues() if issue.outcome is Outcome.WRONG]
+# A race's answers are held to the record too, since they confirm it on another release.
+WRONG = [replace(i, race=False) for i in read_known_issues() if i.outcome is Outcome.WRONG]
 
 
 @pytest.fixture(scope="module")

@@ -45,6 +45,19 @@ def test_no_recorded_mutant_turns_its_run_red(name):
     assert [m.id for m in record.mutants if run_status.fails(m, ISSUES, record.run.toolchain)] == []
 
 
+def test_an_issue_whose_answers_vary_is_a_race():
+    assert [i.id for i in ISSUES if "*" in "".join(i.answers) and not i.race] == []
+
+
+def test_a_race_covers_only_cases_that_it_was_seen_to_fail():
+    """It excuses any wrong value, fault or hang in them, and so could hide another bug."""
+    for race in (issue for issue in ISSUES if issue.race):
+        own = [record for record in RECORDS.values() if race.affects(record.run.toolchain)]
+        named = [case for record in own for case in record.results.values() if race.names(case.id)]
+        assert {case.id for case in named} == {c.id for c in named if race.describes(c)}, race.id
+        assert not any(race.names(m.mutant.twin) for record in own for m in record.mutants)
+
+
 def test_a_mutant_is_excused_only_for_the_known_failure_of_its_twin():
     record = RECORDS["tilelang-0.1.8"]
     unbuilt = next(each for each in record.mutants if each.outcome is Outcome.COMPILE_ERROR)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from kernelgate.gate import Verdict, compare
 from kernelgate.machine.manifest import Manifest
 from kernelgate.records import Identity, Mutant, run_status
 from kernelgate.records.causes import MOST_NEW, Status, causes, describe
@@ -106,6 +107,21 @@ def test_a_race_that_passes_is_not_fixed():
     passed = record(case("t.py::a[1]", "passed"))
     assert not RACE.fixed_in(passed)
     assert replace(RACE, race=False).fixed_in(passed)
+
+
+@pytest.mark.parametrize(
+    ("versions", "ending", "verdict"),
+    [
+        (("4.7.1",), "passed", Verdict.UNKNOWN),
+        (("4.7.1",), "hang", Verdict.HOLD),
+        (("4.6.0", "4.7.1"), "passed", Verdict.UPGRADE),
+    ],
+)
+def test_the_gate_excuses_no_race_and_trusts_no_pass_of_a_new_one(versions, ending, verdict):
+    other = case("t.py::b", "passed")
+    old = record(case("t.py::a[1]", "passed"), other, version="4.6.0")
+    new = record(case("t.py::a[1]", ending), other)
+    assert compare(old, new, issues=[replace(RACE, versions=versions)]).verdict is verdict
 
 
 def test_an_exact_match_comes_before_a_race():
