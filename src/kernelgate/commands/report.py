@@ -20,14 +20,16 @@ MAX_PROCESSES = 4
 def report(sources: Sequence[Path], issues: Sequence[KnownIssue], output: Path) -> None:
     gc.disable()  # Records have no cycles, and looking for some takes a third of a large report.
     try:
-        matrix = publish(_read(sources), issues, output, min(os.cpu_count() or 1, MAX_PROCESSES))
+        matrix = publish(
+            read_records(sources), issues, output, min(os.cpu_count() or 1, MAX_PROCESSES)
+        )
     finally:
         gc.freeze()  # Else the first collection, and the one at exit, would walk them all.
         gc.enable()
     print(f"{describe(matrix)}\n\nreport: {output / 'index.html'}")
 
 
-def _read(sources: Sequence[Path]) -> list[Record]:
+def read_records(sources: Sequence[Path]) -> list[Record]:
     """Read the records in these files and folders, each once."""
     found: dict[str, Path] = {}
     for source in sources:

@@ -132,10 +132,10 @@ class KnownIssue:
         return [replace(toolchain, version=each) for each in found]
 
     def listed_beside(self, toolchain: Identity | None) -> tuple[str, ...]:
-        """If this version is not listed: the nearest other recorded ones that are."""
+        """If this version is not listed: the nearest recorded or listed ones that have it."""
         if toolchain is None or toolchain.name != self.toolchain or self.affects(toolchain):
             return ()
-        others = tuple(each for each in self.recorded if each != toolchain.version)
+        others = tuple(v for v in (*self.recorded, *self.versions) if v != toolchain.version)
         around = neighbours(toolchain.version, others)
         return tuple(each for each in around if self.affects(replace(toolchain, version=each)))
 
@@ -268,12 +268,15 @@ class _File:
                 Version(version)
 
 
-def read_known_issues(path: Path = BUILT_IN) -> tuple[KnownIssue, ...]:
-    """Read one file, or all the TOML files under a folder."""
-    files = sorted(path.rglob("*.toml"), key=str) if path.is_dir() else [path]
-    if not files:
+def files_of(path: Path) -> list[Path]:
+    """This file, or all the TOML files under this folder."""
+    if not (files := sorted(path.rglob("*.toml"), key=str) if path.is_dir() else [path]):
         raise InputError(f"{path} has no .toml file")
-    read = [_read_file(file) for file in files]
+    return files
+
+
+def read_known_issues(path: Path = BUILT_IN) -> tuple[KnownIssue, ...]:
+    read = [_read_file(file) for file in files_of(path)]
     recorded = {name: each for file in read for name, each in (file.recorded or {}).items()}
     listed = (issue for file in read for issue in file.issue)
     issues = tuple(replace(each, recorded=recorded.get(each.toolchain, ())) for each in listed)

@@ -1,0 +1,88 @@
+"""`kernelgate confirm` lists a known issue for a release only as its record allows."""
+
+from dataclasses import replace
+
+import pytest
+
+from kernelgate.commands.confirm import confirm
+from kernelgate.errors import InputError
+from kernelgate.records.known_issues import read_known_issues
+from support.records import case, record, save
+
+HEAD = '# A comment.\n[recorded]\ncutlass-dsl = ["4.7.1", "4.10.0"]\n'
+ENTRY = """
+[[issue]]
+id = "{0}"
+title = "t"
+toolchain = "cutlass-dsl"
+versions = {1}  # A remark.
+cases = ["suites/t.py::{0}"]
+outcome = "wrong"
+message = "got 8"
+race = {2}
+cause = "c"
+link_kind = "not reported"
+"""
+BOTH, ONE = ["4.7.1", "4.10.0"], ["4.10.0"]
+
+
+def result(outcome, message=""):
+    return case("suites/t.py::a", outcome, message=message)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(text, *cases, write=True, **fields):
+        (listed := tmp_path / "issues.toml").write_bytes(text.encode())
+        made = record(*cases, case("suites/t.py::b", "passed"), version="4.9.0")
+        path = save(replace(made, run=replace(made.run, **fields)), tmp_path / "r.jsonl")
+        return confirm([path], listed, write=write), listed
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("versions", "race", "ended", "listed", "code", "reason"),
+    [
+        (ONE, "false", result("wrong", "got 8"), True, 0, "confirmed by 1 case, as on 4.10.0"),
+        (BOTH, "false", result("passed"), False, 0, ""),
+        (ONE, "false", result("wrong", "got 9"), False, 1, "a lists another failure"),
+        (ONE, "true", result("hang"), False, 1, "like a known issue of 4.10.0, not confirmed"),
+        (BOTH, "true", result("passed"), True, 0, "a race can end in any way"),
+        (BOTH, "false", result("compiled"), True, 0, "not confirmed, and kept from 4.7.1 and"),
+        (BOTH, "false", result("compile-error", "no layout"), True, 1, "new (1 compile-error)"),
+        (["4.9.0"], "false", result("passed"), True, 1, "is listed, and no longer reproduces"),
+    ],
+)
+def test_what_a_record_decides(run, capsys, versions, race, ended, listed, code, reason):
+    got, path = run(HEAD + ENTRY.format("a", versions, race), ended)
+    (issue,) = read_known_issues(path)
+    assert (got, "4.9.0" in issue.versions) == (code, listed)
+    assert issue.recorded == ("4.7.1", "4.9.0", "4.10.0")
+    assert reason in capsys.readouterr().err
+
+
+def test_only_the_lists_change_and_only_once(run, capsys):
+    entries = ENTRY.format("b", BOTH, "false") + ENTRY.format("a", '["4.10.0"]', "false")
+    text = "\ufeff" + (HEAD + entries).replace("\n", "\r\n")
+    failed = result("wrong", "got 8")
+    assert run(text, failed, write=False)[1].read_bytes().decode() == text
+    assert '+versions = ["4.9.0", "4.10.0"]  # A remark.' in capsys.readouterr().out
+    written = run(text, failed)[1].read_bytes().decode()
+    assert written == text.replace('"4.10.0"]', '"4.9.0", "4.10.0"]')
+    capsys.readouterr()
+    run(written, failed)
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_run_with_another_seed_confirms_nothing(run):
+    text = HEAD + ENTRY.format("a", ONE, "false")
+    code, path = run(text, result("wrong", "got 8"), seed=3)
+    assert (code, path.read_text()) == (1, text)
+
+
+def test_a_file_that_cannot_be_edited_is_left_as_it_is(run, tmp_path):
+    text = HEAD + ENTRY.format("a", ONE, "false").replace("versions", '"versions"')
+    with pytest.raises(InputError, match="cannot edit"):
+        run(text, result("wrong", "got 8"))
+    assert (tmp_path / "issues.toml").read_text() == text
