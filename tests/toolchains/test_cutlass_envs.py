@@ -94,6 +94,24 @@ def test_an_edited_checkout_is_another_toolchain(run, toolkits, tmp_path):
     assert Version(record.run.toolchain.version).public == Version(before).public == "4.9.1"
 
 
+def test_a_release_without_a_wheel_comes_from_a_copied_cache(run, toolkits, tmp_path):
+    toolkits.add("7.1")
+    prefix = tmp_path / "copied" / "cutlass-4.3.5"
+    (prefix / "include" / "cutlass").mkdir(parents=True)
+    (prefix / "include" / "cutlass" / "version.h").write_text(VERSION_H.format(4, 3, 5))
+    (prefix / "complete").touch()
+    code, record = run("cutlass-4.3", "--cache", prefix.parent)
+    assert (code, record.run.toolchain) == (0, Identity("cutlass", "4.3.5", "cuda7.1"))
+
+
+def test_a_release_with_no_package_says_how_to_use_a_checkout(run, toolkits):
+    toolkits.add("7.1")
+    code, record = run("cutlass-4.9")
+    assert code == 1
+    assert "the tag v4.9.0" in record.broken.headline
+    assert "cutlass-local with --headers" in record.broken.headline
+
+
 @pytest.mark.usefixtures("toolkits")
 def test_without_a_toolkit_the_error_says_how_to_get_one(tmp_path):
     with pytest.raises(MachineError, match=r"no CUDA toolkit 7\.1.*micromamba.*CUDA_HOME"):
@@ -106,7 +124,7 @@ def test_micromamba_installs_a_toolkit_once(toolkits, tmp_path):
     for _ in range(2):
         found = supply("7.1", tmp_path / "shared", cache.cache_folder(), said.append)
         assert (found.release, found.home) == ("7.1", str(tmp_path / "shared" / "cuda-7.1"))
-    assert said == ["installing CUDA 7.1 from conda-forge"]
+    assert said == ["installing CUDA toolkit 7.1 from conda-forge"]
 
 
 @pytest.mark.parametrize(

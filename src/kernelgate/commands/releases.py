@@ -25,6 +25,8 @@ class _Pin:
     around: tuple[str, str]
     #: The options of its pins file, which may name an index.
     options: tuple[str, ...] = ()
+    #: The releases that have an env name, though the index lacks them.
+    unlisted: tuple[Version, ...] = ()
 
 
 def newer_releases(
@@ -42,7 +44,9 @@ def newer_releases(
         return [
             str(release).join(pin.around)
             for pin in {pin.distribution: pin for pin in pins}.values()
-            for release in pip.releases(python, pin.distribution, *pin.options, pre=pre)
+            for release in sorted(
+                {*pip.releases(python, pin.distribution, *pin.options, pre=pre), *pin.unlisted}
+            )
             if Version(release.public) > pin.version
         ]
     except EnvFailure as failure:
@@ -62,8 +66,7 @@ def _pins(text: str, packages: Sequence[str]) -> Iterator[_Pin]:
     for subject in [each for each in found if each.dep.version or each.series] or found:
         if not (version := subject.dep.version or subject.series):
             raise InputError(f"{subject} is not a single version, so no release comes after it")
-        around = _around(subject.toolchain, subject.factors)
-        yield _Pin(subject.toolchain.distribution, version, around, side.pins.install_options)
+        yield _of_toolchain(subject.toolchain, version, subject.factors, side.pins.install_options)
 
 
 def _recorded() -> list[_Pin]:
@@ -73,9 +76,12 @@ def _recorded() -> list[_Pin]:
         versions = (Version(each.version) for each in identities if each)
         # A checkout says nothing of which releases were tried.
         if newest := max((each for each in versions if not each.local), default=None):
-            pins.append(_Pin(toolchain.distribution, newest, _around(toolchain, ())))
+            pins.append(_of_toolchain(toolchain, newest, (), ()))
     return pins
 
 
-def _around(toolchain: Toolchain, factors: Sequence[str]) -> tuple[str, str]:
-    return f"{toolchain.name}-", "".join(f"-{factor}" for factor in factors)
+def _of_toolchain(
+    toolchain: Toolchain, version: Version, factors: Sequence[str], options: tuple[str, ...]
+) -> _Pin:
+    around = f"{toolchain.name}-", "".join(f"-{factor}" for factor in factors)
+    return _Pin(toolchain.distribution, version, around, options, toolchain.unlisted)

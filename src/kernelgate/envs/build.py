@@ -1,8 +1,9 @@
 """Installs the pins into an env, unless the env is already built from the same ones."""
 
+import contextlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -75,14 +76,30 @@ def resolve_version(
     """
     if not (spec.name and spec.name.is_series):
         return spec.name.version if spec.name else None, False
+    if unlisted := [v for v in spec.toolchain.unlisted if spec.name.dependency.admits(str(v))]:
+        return max(unlisted), False
     resolver = Resolver(Uv(settings.cache.absolute(), spec.pins.install_options), base.python)
     try:
-        return Version(resolver.resolve([str(spec.name.dependency), "--no-deps"])[0].version), False
+        with _advising(spec):
+            newest = resolver.resolve([str(spec.name.dependency), "--no-deps"])[0]
+        return Version(newest.version), False
     except EnvFailure as failure:
         if built is None or failure.outcome is not Outcome.MACHINE_ERROR:
             raise
     spec.log(f"cannot ask for a newer release, so {built.toolchain} stays")
     return Version(built.toolchain.version), True
+
+
+@contextlib.contextmanager
+def _advising(spec: Spec) -> Iterator[None]:
+    """Add to a failure to find the toolchain's release how else to get it."""
+    try:
+        yield
+    except EnvFailure as failure:
+        name = spec.name
+        if not (name and not name.source and (advice := spec.toolchain.how_to_get(name.version))):
+            raise
+        raise type(failure)(failure.outcome, f"{advice}\n{failure}") from None
 
 
 class Build:
@@ -109,6 +126,8 @@ class Build:
         self._installed: dict[str, Release] = {}
         #: Headers are installed without their dependencies, so later steps must not name them.
         self._is_bare = spec.toolchain.headers_only and spec.name is not None
+        self._is_unlisted = version in spec.toolchain.unlisted
+        self._shared = settings.cache.absolute()
         #: The pins of matrix/pins for an env name, except those that the user's own replace.
         self._pins: list[str] = []
         #: The arguments of each install.
@@ -116,7 +135,8 @@ class Build:
         if spec.name and version:
             ours = pins_of(spec.toolchain, version, spec.factors)
             self._pins = [pin for pin in ours if Requirement(pin).name not in plan.pinned]
-            steps = [] if spec.name.source else spec.toolchain.install_steps(version, spec.factors)
+            has_wheel = not (spec.name.source or self._is_unlisted)
+            steps = spec.toolchain.install_steps(version, spec.factors) if has_wheel else []
             if self._is_bare:
                 self.steps = [step for step in (*steps, plan.requirements) if step]
             else:
@@ -132,8 +152,11 @@ class Build:
         env.create(base, self.plan.hidden)
         if spec.name and spec.name.source:
             toolchain.link_source(spec.name.source, env.site)
+        elif self._version and self._is_unlisted:
+            toolchain.install_unlisted(self._version, env.site, self._shared, spec.log)
         for step in self.steps:
-            self._install(*step)
+            with _advising(spec) if "--no-deps" in step else contextlib.nullcontext():
+                self._install(*step)
         version = self._version or self._installed_version()
         if not spec.name:
             for step in toolchain.install_steps(version, spec.factors)[1:]:

@@ -47,6 +47,8 @@ class Toolchain(ABC):
     headers_only = False
     #: A checkout or include folder of its headers has one of these folders.
     header_folders: tuple[str, ...] = ()
+    #: The releases that PyPI lacks, which `install_unlisted` takes from elsewhere.
+    unlisted: tuple[Version, ...] = ()
     #: Other packages depend on it, so being installed does not make it the toolchain under test.
     incidental = False
     #: A GPU build of torch depends on one exact version of it.
@@ -89,6 +91,15 @@ class Toolchain(ABC):
 
     def link_source(self, source: Path, site: Path) -> None:  # noqa: B027
         """Make that folder the env's toolchain, in place of `install_steps`."""
+
+    def install_unlisted(  # noqa: B027
+        self, version: Version, site: Path, shared: Path, log: Callable[[str], None]
+    ) -> None:
+        """Install one of `unlisted`, in place of `install_steps`. Raises MachineError."""
+
+    def how_to_get(self, version: Version) -> str | None:
+        """Advice for a release that is not known to be published as a package."""
+        return None
 
     def site_environment(self, site: Path, pinned: Identity) -> dict[str, str]:
         """Variables by which other programs find it in the env's `site-packages`."""

@@ -77,6 +77,7 @@ class Bisection:
         offered = pip.releases(
             likely_python(), good.toolchain.distribution, *pins.install_options, pre=True
         )
+        offered = sorted({*offered, *good.toolchain.unlisted})
         names = releases.env_names((good, bad), offered, self.pre)
         return [to_spec(Side(str(name), name), name.toolchain, pins, added) for name in names]
 

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -17,6 +18,10 @@ from kernelgate.toolchains.nvcc import cache, marker
 _PACKAGE = "cutlass_library"
 _INCLUDE = Path("source", "include")
 _VERSION_FILE = Path("cutlass", "version.h")
+_CHECKOUT = (
+    "check out the tag v{} of https://github.com/NVIDIA/cutlass, and run the env cutlass-local "
+    "with --headers FOLDER"
+)
 #: Wrappers of the headers that every CUTLASS kernel includes. They add the env's marker.
 _MARKING_HEADERS = Path(__file__).with_name("include")
 
@@ -29,6 +34,7 @@ class Cutlass(Toolchain):
     owns = ("nvidia-cutlass*",)
     headers_only = True
     header_folders = ("include", "cutlass")
+    unlisted = (Version("4.3.5"),)  # The wheels end with 4.2.
     incidental = True
     needs_nvcc = True
     generated = ("*.ptx",)
@@ -57,6 +63,29 @@ class Cutlass(Toolchain):
         link = site / _PACKAGE / _INCLUDE
         link.parent.mkdir(parents=True)
         link.symlink_to(_include_folder(source))
+
+    def install_unlisted(
+        self, version: Version, site: Path, shared: Path, log: Callable[[str], None]
+    ) -> None:
+        from kernelgate.toolchains import conda_forge
+
+        prefix = shared / f"cutlass-{version}"
+        conda_forge.ensure(
+            f"CUTLASS {version}",
+            [f"cutlass={version}"],
+            "include" / _VERSION_FILE,
+            prefix=prefix,
+            otherwise=f"copy {prefix} from a machine that has it; or {_CHECKOUT.format(version)}",
+            say=log,
+        )
+        shutil.copytree(prefix / "include", site / _PACKAGE / _INCLUDE)
+
+    def how_to_get(self, version: Version) -> str | None:
+        if version.release < (4, 3):
+            return None
+        tag = ".".join(map(str, (*version.release, 0, 0)[:3]))
+        packaged = f"CUTLASS is packaged up to 4.2, and as {self.unlisted[-1]}"
+        return f"{packaged}. For {version}, {_CHECKOUT.format(tag)}"
 
     def pinned(self, version: Version, factors: Sequence[str]) -> Identity:
         release = ".".join(map(str, version.release[:3]))  # The wheels have a fourth part.
