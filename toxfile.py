@@ -1,4 +1,4 @@
-"""Lets tox run any env that kernelgate knows.
+"""Lets tox run any env or library that kernelgate knows.
 
 tox's venv holds only the engine. The pinned env is built by the engine, as `kernelgate run`
 builds it, so that a pin which fails to install still leaves a record.
@@ -10,7 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tox.config.cli.parser import ToxParser
+from tox.config.loader.memory import MemoryLoader
+from tox.config.sets import EnvConfigSet
+from tox.config.types import Command
 from tox.plugin import impl
+from tox.session.state import State
 from tox.tox_env.python.pip.req_file import PythonDeps
 from tox.tox_env.python.virtual_env.runner import VirtualEnvRunner
 from tox.tox_env.register import ToxEnvRegister
@@ -20,6 +24,7 @@ sys.path.insert(0, str(ROOT / "src"))
 
 # These need nothing that tox does not have.
 from kernelgate.envs.failure import EnvFailure, record_without_cases  # noqa: E402
+from kernelgate.records.libraries import read_libraries  # noqa: E402
 from kernelgate.records.outcomes import Outcome  # noqa: E402
 from kernelgate.toolchains import TOOLCHAINS  # noqa: E402
 
@@ -89,9 +94,23 @@ def tox_add_option(parser: ToxParser) -> None:
 
 @impl
 def tox_extend_envs() -> Iterator[str]:
-    """Admit the versions that the command line names and tox.ini does not list."""
+    """Admit each library, and the versions that the command line names and tox.ini lacks."""
+    yield from read_libraries()
     prefixes = tuple(f"{name}-" for name in TOOLCHAINS)
     args = sys.argv[: sys.argv.index("--")] if "--" in sys.argv else sys.argv
     for arg in args:
         names = arg.removeprefix("-e").removeprefix("=").split(",")
         yield from (name for name in names if name.startswith(prefixes) and "{" not in name)
+
+
+@impl
+def tox_add_env_config(env_conf: EnvConfigSet, state: State) -> None:
+    """Make a library's env run `kernelgate library`, with the arguments after tox's `--`."""
+    if env_conf.name not in read_libraries():
+        return
+    work, arch = state.conf.core["work_dir"], getattr(state.conf.options, "arch", None)
+    command = ["python", "-P", "-m", "kernelgate", "library", env_conf.name]
+    command += [f"--cache={work / '.shared'}", f"--env-folder={work / env_conf.name / 'pinned'}"]
+    command += [*([f"--arch={arch}"] if arch else []), *(state.conf.pos_args(None) or ())]
+    description = "run this library's tests on the releases that it declares, and on newer ones"
+    env_conf.loaders.insert(0, MemoryLoader(commands=[Command(command)], description=description))

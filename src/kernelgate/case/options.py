@@ -11,7 +11,7 @@ import pytest
 from kernelgate.case.deadlines import DEFAULT_DEADLINE, LONGEST, MULTIPLES, parse_seconds
 from kernelgate.errors import InputError
 from kernelgate.machine.hardware import Target, check_gpu, parse_arch
-from kernelgate.records.model import Tool, parse_shard, sanitizer_tool
+from kernelgate.records.model import Sample, Tool, Unit, parse_shard, sanitizer_tool
 from kernelgate.records.outcomes import Phase, Require
 
 T = TypeVar("T")
@@ -31,6 +31,7 @@ AFTER = "KERNELGATE_AFTER"
 REQUIRE_KERNEL = "--kernelgate-require-kernel"
 OFF = "--kernelgate-no-timing"
 ONLY = "--kernelgate-only-timed"
+SAMPLE = "--kernelgate-sample"
 SUBJECT, MOVED = "--kernelgate-subject", "--kernelgate-moved"
 _RECORD = "--kernelgate"
 _RUNS_NOTHING = (
@@ -112,6 +113,8 @@ def add_options(parser: pytest.Parser) -> None:
     add(OFF, action="store_true", help="check the values of timed cases, and do not time them")
     # The gate times some cases again with this. Ids as arguments would add to the user's paths.
     add(ONLY, metavar="FILE", type=_read_ids, help=argparse.SUPPRESS)
+    # `kernelgate library` passes this.
+    add(SAMPLE, metavar="SIZE,PER,SEED", type=_checked(_parse_sample), help=argparse.SUPPRESS)
     add(
         SUBJECT,
         metavar="PACKAGE",
@@ -200,6 +203,11 @@ def _checked(parse: Callable[[str], T]) -> Callable[[str], T]:
             raise argparse.ArgumentTypeError(str(error)) from None
 
     return convert
+
+
+def _parse_sample(text: str) -> Sample:
+    size, per, seed = text.split(",")
+    return Sample(int(size), Unit(per), int(seed))
 
 
 def _read_ids(path: str) -> list[str]:

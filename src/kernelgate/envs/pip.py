@@ -1,4 +1,4 @@
-"""Asks pip for this machine's index settings, and for the releases that an index offers.
+"""Asks pip for this machine's index settings, for an index's releases, and for their sdists.
 
 Apart from build isolation, no other setting of pip's or uv's applies: a constraint or `--user`
 would change an answer.
@@ -12,6 +12,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -19,6 +20,7 @@ from kernelgate.envs.failure import EnvFailure
 from kernelgate.envs.indexes import SOURCE, Source
 from kernelgate.machine import lifetime
 from kernelgate.records.outcomes import Outcome
+from kernelgate.records.scrub import scrub
 
 _LISTS = ("extra-index-url", "find-links", "trusted-host")
 _SINGLE = (
@@ -93,15 +95,29 @@ def releases(python: str, distribution: str, *options: str, pre: bool = False) -
 
     `options` are those of a pins file, which may name an index of its own.
     """
-    command = [*_PIP, "--python", python, "--no-input", "--disable-pip-version-check"]
-    command += ["index", "versions", distribution, *["--pre"] * pre]
     index = Index.of(options).only_for(distribution)
-    command += [f"--find-links={each}" for each in index.lists["find-links"]]  # May hold spaces.
-    done = _run(command, index.pip_environment())
+    done = _ask(index, python, "index", "versions", distribution, *["--pre"] * pre)
     if not (listed := re.search(r"Available versions: (.+)", done.stdout)):
         cause = "the index is out of reach, or offers no release of"
         raise EnvFailure(Outcome.MACHINE_ERROR, f"{cause} {distribution}")
     return sorted(map(Version, listed[1].split(", ")))
+
+
+def download_sdist(python: str, name: str, version: Version, folder: Path) -> Path:
+    """Download a release's sdist into an empty folder. pip runs its build backend to check it."""
+    options = ("--no-deps", f"--no-binary={name}", f"--dest={folder}")
+    done = _ask(Index.of(), python, "download", *options, f"{name}=={version}")
+    if done.returncode:
+        cause = "the index or the wheelhouse cannot supply the sdist of"
+        last = scrub(done.stdout.strip().rpartition("\n")[2], folder)
+        raise EnvFailure(Outcome.MACHINE_ERROR, f"{cause} {name} {version}: {last}")
+    return next(folder.iterdir())
+
+
+def _ask(index: Index, python: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+    command = [*_PIP, "--python", python, "--no-input", "--disable-pip-version-check", *arguments]
+    command += [f"--find-links={each}" for each in index.lists["find-links"]]  # May hold spaces.
+    return _run(command, index.pip_environment())
 
 
 @functools.cache

@@ -57,6 +57,7 @@ def describe_kernels(record: Record, require: Require) -> str:
     cases = [case for case in record.cases if case.id != SESSION]
     seen = [found for case in cases if (found := kernels_in(case, record))]
     text = f"{count(len(set().union(*seen)), 'kernel')} seen in {count(len(seen), 'case')}"
+    text += f", in a sample of {record.run.sample}" if record.run.sample else ""
     reasons = Counter(filter(None, (why_no_evidence(case, record, require) for case in cases)))
     why = "; ".join(f"{number} {reason}" for reason, number in reasons.most_common())
     return f"{text}; {count(reasons.total(), 'case')} gave no evidence ({why})" if why else text

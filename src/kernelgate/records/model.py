@@ -86,6 +86,29 @@ def parse_shard(text: str) -> Shard:
     return Shard(int(numbers[1]), int(numbers[2]))
 
 
+class Unit(StrEnum):
+    """What a sample draws its cases from."""
+
+    FUNCTION = "function"
+    FILE = "file"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A run of at most `size` cases of each test function, or of each file."""
+
+    size: int
+    per: Unit
+    seed: int = 0
+    #: How many cases were drawn, and among how many. Both are 0 until the cases are collected.
+    drawn: int = 0
+    among: int = 0
+
+    def __str__(self) -> str:
+        how = f"up to {self.size} of each {self.per}, seed {self.seed}"
+        return f"{self.drawn:,} of {self.among:,} cases ({how})"
+
+
 class Tool(StrEnum):
     """The tools of compute-sanitizer."""
 
@@ -133,6 +156,8 @@ class Run:
     sanitizer: str | None = None
     #: The packages, other than toolchains, that the run is about. A good case must use each.
     subjects: tuple[str, ...] = ()
+    #: A file has this in its plan, since its header is written before the cases are counted.
+    sample: Sample | None = None
 
     def has_gpu_for(self, target: str | None) -> bool:
         return bool(self.arch) and target in (None, self.arch)
@@ -344,6 +369,7 @@ class PlanLine:
     mutants: Mapping[str, Mutant] = field(default_factory=dict)
     #: The shard of each of `cases`, or 0 for a scope, which every shard reports.
     shards: tuple[int, ...] = ()
+    sample: Sample | None = None
 
     def not_run(self) -> dict[str, Case]:
         """The results as they stand before any case has finished."""

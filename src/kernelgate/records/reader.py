@@ -4,6 +4,7 @@ import codecs
 import gzip
 import json
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,7 @@ def read_record(path: Path) -> Record:
         raise InputError(f"{path} is {'cut off before its first line' if cut_off else 'empty'}")
     planned: dict[str, Case] = {}
     for plan in plans:
+        run = replace(run, sample=plan.sample)
         finished = results.keys() >= set(plan.cases)
         planned |= {each: results[each] for each in plan.cases} if finished else plan.not_run()
     return Record(run, planned | results, cut_off)

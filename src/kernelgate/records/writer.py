@@ -76,6 +76,7 @@ class RecordWriter:
         return Record(self._run, self._results)
 
     def plan(self, plan: PlanLine) -> None:
+        self._run = replace(self._run, sample=plan.sample)
         self._results |= plan.not_run()
         self._write({"type": "plan", **schema.dump(plan)})
 

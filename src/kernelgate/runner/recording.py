@@ -19,6 +19,7 @@ from kernelgate.records.outcomes import Outcome
 from kernelgate.records.shards import own_part
 from kernelgate.runner.isolation.masking import Masker
 from kernelgate.runner.isolation.messages import Planned
+from kernelgate.runner.sampling import draw
 from kernelgate.runner.splitting import split
 from kernelgate.toolchains.package import installed
 
@@ -47,6 +48,7 @@ class Recording:
             resume.check_run(self._path, self._earlier.run, run)
         self._writer = None if self._earlier else RecordWriter(self._path, run)
         self._kept: Sequence[Case] = ()
+        self._sample = parsed.kernelgate_sample
         self.masker = Masker(config.invocation_params.dir)
         #: A write has failed, and the run is ending with that error.
         self.broken = False
@@ -60,9 +62,12 @@ class Recording:
         """Write the plan of all cases, and return those that this run has to run."""
         scopes = [self.masker.id(scope) for scope in scopes]
         cases = {self.masker.id(case.nodeid): case for case in planned}
+        if sample := self._sample:
+            drawn, sample = draw(cases, sample)
+            cases = {id: case for id, case in cases.items() if id in drawn}
         ids = tuple(dict.fromkeys([*scopes, *cases]))
         mutants = {id: self.masker.mutant(case.mutant) for id, case in cases.items() if case.mutant}
-        plan = PlanLine(ids, mutants)
+        plan = PlanLine(ids, mutants, sample=sample)
         if self._run.shard:
             shards = split(cases, self._run.shard.count)
             plan = replace(plan, shards=tuple(shards.get(id, 0) for id in ids))
