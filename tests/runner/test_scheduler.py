@@ -2,6 +2,7 @@
 
 import json
 from collections import deque
+from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +14,7 @@ from kernelgate.runner.xdist.scheduler import Scheduler
 
 def planned(groups, timed=(), for_kernel=True):
     return [
-        Planned(str(n), "", "", group=group.strip("-"), timed=n in timed, for_kernel=for_kernel)
+        Planned(f"a[{n}]", "", "", group=group.strip("-"), timed=n in timed, for_kernel=for_kernel)
         for n, group in enumerate(groups)
     ]
 
@@ -33,9 +34,13 @@ class Worker:
         return self.ran[-1:] == [self.queue[0]]
 
 
-def run(cases, count, *, independent=True, seconds=None, failing=()):
-    """The cases that each worker ran, and when the last ended."""
-    cost = [(seconds or {}).get(case.nodeid, 0.001) for case in cases]
+def run(cases, count, *, independent=True, seconds=None, failing=(), kernels=0):
+    """The cases that each worker ran, and when the last ended.
+
+    The cases take `kernels` in turn. Each is compiled once, in a second, while other workers wait.
+    """
+    cost = [(seconds or {}).get(index, 0.001) for index in range(len(cases))]
+    compiled = {}
     order = units(cases, {}, count, independent=independent)
     scheduler, workers = Scheduler(cases, order, count, not independent), []
     for _ in range(count):
@@ -45,16 +50,22 @@ def run(cases, count, *, independent=True, seconds=None, failing=()):
     scheduler.schedule()
 
     def end(worker):
-        return worker.clock + (0 if worker.is_signalled() else cost[worker.queue[0]])
+        if worker.is_signalled():
+            return worker.clock
+        index = worker.queue[0]
+        ready = compiled.setdefault(index % kernels, worker.clock + 1) if kernels else 0
+        return max(ready, worker.clock) + cost[index]
 
     now = 0.0
     while not scheduler.tests_finished:
         worker = min((each for each in workers if len(each.queue) > 1), key=end)
-        now = end(worker)
+        began, now = worker.clock, end(worker)
         for each in workers:
             each.clock = now if each is worker or len(each.queue) < 2 else each.clock
         if not worker.is_signalled():
             worker.ran.append(worker.queue[0])
+            digests = [str(worker.queue[0] % kernels)] if kernels else []
+            scheduler.note_kernels(worker, digests, now - began)
             scheduler.note_outcome(worker, failed=worker.queue[0] in failing)
         index = worker.queue.popleft()
         scheduler.mark_test_complete(worker, index, cost[index])
@@ -65,7 +76,8 @@ def run(cases, count, *, independent=True, seconds=None, failing=()):
 def test_each_case_runs_once_and_a_group_stays_whole(groups, count, independent, kernel, data):
     some = st.sets(st.integers(0, 59))
     cases, failing = planned(groups, data.draw(some), kernel), data.draw(some)
-    ran, _ = run(cases, count, independent=independent, failing=failing)
+    kernels = data.draw(st.integers(0, 5))
+    ran, _ = run(cases, count, independent=independent, failing=failing, kernels=kernels)
     assert sorted(index for each in ran for index in each) == list(range(len(groups)))
     for group in set(groups) - {"-"}:
         members = {n for n, each in enumerate(groups) if each == group}
@@ -74,23 +86,34 @@ def test_each_case_runs_once_and_a_group_stays_whole(groups, count, independent,
 
 
 def test_nothing_waits_behind_a_long_compile():
-    seconds = {"0": 80} | {str(n): 10 for n in range(1, 9)}
+    seconds = {0: 80} | dict.fromkeys(range(1, 9), 10)
     assert run(planned("-" * 9), 2, seconds=seconds)[1] == 80
 
 
 def test_a_kernel_whose_cases_keep_hanging_is_spread_out():
-    hangs = {"seconds": dict.fromkeys(map(str, range(16)), 15), "failing": range(16)}
+    hangs = {"seconds": dict.fromkeys(range(16), 15), "failing": range(16)}
     assert run(planned("a" * 16), 8, **hangs)[1] <= 5 * 15
     assert run(planned("a" * 16, for_kernel=False), 8, **hangs)[1] == 16 * 15
 
 
 def test_unmarked_neighbours_go_to_one_worker():
-    ran, _ = run(planned("-" * 30), 3, independent=False, seconds={"0": 5, "10": 5, "20": 5})
+    ran, _ = run(planned("-" * 30), 3, independent=False, seconds={0: 5, 10: 5, 20: 5})
     assert [each[:5] for each in ran] == [list(range(n, n + 5)) for n in (0, 10, 20)]
 
 
+def test_workers_do_not_wait_for_each_other_at_every_kernel():
+    cases = planned("-" * 64 * 16)
+    assert run(cases, 8, independent=False, kernels=64)[1] < 2 * 64 / 8  # In step, 64.
+
+
+def test_cases_with_a_shared_fixture_for_a_parameter_keep_their_order():
+    cases = [replace(case, keeps_order=True) for case in planned("-" * 64)]
+    ran, _ = run(cases, 2, independent=False, kernels=16)
+    assert [each[:16] for each in ran] == [list(range(16)), list(range(32, 48))]
+
+
 def test_the_longest_group_is_first_and_what_is_timed_is_last():
-    seconds = {"1": 1, "2": 30, "3": 1, "4": 20}
+    seconds = {"a[1]": 1, "a[2]": 30, "a[3]": 1, "a[4]": 20}
     order = units(planned("-abba-", timed={0, 2}), seconds, 2, independent=True)
     assert order == [[3, 2], [1, 4], [5], [0]]
 

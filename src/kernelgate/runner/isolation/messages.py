@@ -48,8 +48,15 @@ class Planned:
     timed: bool = False
     #: The group comes from `same_kernel`: splitting it costs a compile, and breaks nothing.
     for_kernel: bool = False
+    #: A shared fixture is among its parameters, and pytest has put the cases in its order.
+    keeps_order: bool = False
     #: The signature that the item must have if it is built on demand. None forbids that.
     signature: int | None = None
+
+    @property
+    def test(self) -> str:
+        """The id without its parameters."""
+        return self.nodeid.partition("[")[0]
 
 
 # From the supervisor.

@@ -89,6 +89,8 @@ class Distribution:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._scheduler and (data := getattr(report, reporting.CASE, None)):
-            self._scheduler.note_outcome(
-                vars(report).get("node"), failed=data[-1]["outcome"] in RED
-            )
+            node, case = vars(report).get("node"), data[-1]
+            usages = case.get("toolchains", {}).values()
+            digests = [digest for usage in usages for digest in usage.get("kernels", ())]
+            self._scheduler.note_kernels(node, digests, sum(case.get("seconds", {}).values()))
+            self._scheduler.note_outcome(node, failed=case["outcome"] in RED)

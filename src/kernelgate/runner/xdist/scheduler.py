@@ -4,15 +4,19 @@ A worker starts a case only once it knows the next. So the same index sent again
 `ProxyItems` reads: once, that nothing follows for now; twice, that the worker may free its memory.
 """
 
+import random
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from kernelgate.runner.isolation.messages import Planned
 
 #: After this many failures in a row, a kernel's cases may be split: each needs a new process.
 _FAILURES_TO_SPLIT = 2
+#: A case that is quicker than this has neither compiled a kernel nor waited for one.
+_COMPILE_SECONDS = 0.2
 
 
 @dataclass
@@ -23,6 +27,8 @@ class _Worker:
     assigned: deque[int] = field(default_factory=deque)
     last: int | None = None
     signals: int = 0
+    #: How many kernels the run had when the running case began.
+    kernels_before: int = 0
 
     @property
     def busy(self) -> bool:
@@ -42,6 +48,8 @@ class Scheduler:
         self._ids: Sequence[str] = ()
         self._failures: Counter[str | None] = Counter()
         self._started = False
+        #: The digest of each kernel that a case has had, with its place in the order of arrival.
+        self._kernels: dict[str, int] = {}
 
     @property
     def nodes(self) -> list[Any]:
@@ -83,9 +91,36 @@ class Scheduler:
             if failed:
                 self._feed_all()
 
+    def note_kernels(self, node: Any, digests: Iterable[str], seconds: float) -> None:
+        """Part two workers that have needed the same new kernel at the same time.
+
+        One has waited for the other, or compiled it again. A test's parameters repeat their
+        pattern, so in the same order the two would meet at every further kernel as well.
+        """
+        if not ((worker := self._workers.get(node)) and worker.sent):
+            return
+        known = len(self._kernels)
+        places = [self._kernels.setdefault(each, len(self._kernels)) for each in digests]
+        met = any(worker.kernels_before <= place < known for place in places)
+        if met and seconds > _COMPILE_SECONDS and (index := worker.sent[0]) is not None:
+            self._shuffle(worker.assigned, index)
+
+    def _shuffle(self, queue: deque[int], index: int) -> None:
+        """Shuffle the cases at the queue's head that are of the same test as case `index`."""
+        test, cases = next(groupby(queue, key=self._test), (None, ()))
+        if test and test == self._test(index):
+            head = [queue.popleft() for _ in list(cases)]
+            random.Random(index).shuffle(head)
+            queue.extendleft(head)
+
+    def _test(self, index: int) -> str | None:
+        case = self._cases[index]
+        return None if case.group or case.keeps_order else case.test
+
     def mark_test_complete(self, node: Any, item_index: int, duration: float = 0) -> None:
         worker = self._workers[node]
         worker.sent.popleft()
+        worker.kernels_before = len(self._kernels)
         self._feed(node, worker)
 
     def mark_test_pending(self, item: str) -> None:

@@ -27,6 +27,7 @@ def plan(item: pytest.Item) -> Planned:
             provoked=_argument(item, "kernelgate_provoked"),
             timed=item.get_closest_marker("kernelgate_timed") is not None,
             for_kernel=bool(item.get_closest_marker("kernelgate_kernel")),
+            keeps_order=_has_shared_parameter(item),
         )
     except (InputError, ValueError, LookupError) as error:
         raise pytest.UsageError(f"{item.nodeid} has a bad kernelgate mark: {error}") from None
@@ -35,6 +36,11 @@ def plan(item: pytest.Item) -> Planned:
 def _argument(item: pytest.Item, name: str) -> str | None:
     mark = item.get_closest_marker(name)
     return str(mark.args[0]) if mark else None
+
+
+def _has_shared_parameter(item: pytest.Item) -> bool:
+    scopes = getattr(getattr(item, "callspec", None), "_arg2scope", {})
+    return any(scope.value != "function" for scope in scopes.values())
 
 
 def _group(item: pytest.Item) -> str | None:
