@@ -27,26 +27,38 @@ class Clock:
         self._spent: dict[Phase, float] = defaultdict(float)
         self._since = time.monotonic()
         self._earlier_samples = 0.0
+        self._compilers: set[int] = set()
         self.phase = phase
 
     def enter(self, phase: Phase) -> None:
         now = time.monotonic()
-        self._spent[self.phase] += now - self._since
+        self._spent[self.counted] += now - self._since
         if phase is Phase.TIMING and self.phase is Phase.LAUNCH:
             self._earlier_samples = self._spent[phase]
         self.phase, self._since = phase, now
+
+    def note_compilers(self, compiling: Mapping[int, bool]) -> None:
+        """By their ids, the case's other processes that have begun or ended a compile."""
+        self.enter(self.phase)
+        self._compilers -= compiling.keys()
+        self._compilers |= {pid for pid in compiling if compiling[pid]}
+
+    @property
+    def counted(self) -> Phase:
+        """The phase that the time goes to: a wait for another process's compile is a compile."""
+        return Phase.COMPILE if self._compilers and self.phase is Phase.LAUNCH else self.phase
 
     @property
     def deadline(self) -> float:
         """The current phase's limit. A lock has its own timeout, and so has each timing sample."""
         if self.phase is Phase.WAIT:
             return LONGEST
-        return self._deadlines[Phase.LAUNCH if self.phase is Phase.TIMING else self.phase]
+        return self._deadlines[Phase.LAUNCH if self.phase is Phase.TIMING else self.counted]
 
     def remaining(self) -> float:
         self.enter(self.phase)
         excused = self._earlier_samples if self.phase is Phase.TIMING else 0
-        return self.deadline - self._spent[self.phase] + excused
+        return self.deadline - self._spent[self.counted] + excused
 
     def seconds(self) -> dict[str, float]:
         self.enter(self.phase)

@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from kernelgate.case import compiled_kernels, evidence, forwarding
+from kernelgate.case import compiled_kernels, evidence, forwarding, other_compiles
 from kernelgate.case.hooks import Kernel
 from kernelgate.records.model import MAX_KERNELS, KernelFacts, Usage
+from kernelgate.records.outcomes import Phase
 
 T = TypeVar("T")
 
@@ -69,6 +70,11 @@ def note(kernel: Kernel, *, launched: bool = False, skipped: bool = False) -> No
     add(
         Log({kernel: kernel.facts}, {kernel} if launched else set(), {kernel} if skipped else set())
     )
+
+
+def note_phase(phase: Phase) -> None:
+    if not _is_owner():
+        other_compiles.send(phase)
 
 
 def add(log: Log) -> None:

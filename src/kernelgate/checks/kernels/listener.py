@@ -5,13 +5,14 @@ import sys
 from collections.abc import Generator
 from typing import Any
 
-from kernelgate.case import hooks, kernel_log
+from kernelgate.case import hooks, kernel_log, phases
 from kernelgate.toolchains import watching
 
 
 @functools.cache
 def start() -> None:
     watching.watch()
+    phases.listen(kernel_log.note_phase)
     hooks.PLUGINS.register(sys.modules[__name__])
 
 

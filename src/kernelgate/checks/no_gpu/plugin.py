@@ -1,5 +1,7 @@
 """Runs each case on the simulated GPU, and replaces its outcome where that would mislead."""
 
+import gc
+
 import pytest
 from _pytest.unittest import TestCaseFunction
 
@@ -13,11 +15,15 @@ from kernelgate.toolchains import patching
 _EXPECTING = ("_pytest.raises:RaisesExc.__exit__", "unittest.case:_AssertRaisesContext.__exit__")
 #: A case is run again with values only if that takes at most about this many arithmetic steps.
 _MOST_WORK = 2**33
+#: Python collects garbage after this many new objects. At its own 700, that takes a sixth of the
+#: time of collecting and tracing, whose objects nearly all stay.
+_NEW_OBJECTS = 50_000
 
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     """The earliest hook: the project's own plugins may ask for the GPU as they are imported."""
     if simulated():
+        gc.set_threshold(_NEW_OBJECTS)
         simulation.start()
         assertions.guard_assert_statements()
         patching.apply([patching.Patch("expected errors", patching.after(_expected), _EXPECTING)])

@@ -19,6 +19,9 @@ from kernelgate.runner.isolation.messages import Planned, Uncollected
 from kernelgate.runner.isolation.process import Child
 from kernelgate.toolchains.watching import HOOKS
 
+#: A library keeps each kernel that it has compiled, and the CuTe DSL's take some 10 MB each.
+_MOST_GROWTH = 2 * 2**30
+
 
 class ChildManager:
     """Creating it starts the fork server's slow imports, and does not wait for them."""
@@ -49,7 +52,7 @@ class ChildManager:
         self._spare: Child | None = None
         #: The last case that was asked for. None until the plan is known.
         self._last: Planned | None = None
-        self._has_failure = False
+        self._has_failure = self._has_grown = False
         #: False once the suite turns out to need all of its items collected together.
         self._allows_on_demand = True
         self._fork_server().start()
@@ -79,6 +82,14 @@ class ChildManager:
             and not (self._spare or self._invocation.launcher)
         ):
             self._spare = self._fork()
+
+    def is_too_large(self) -> bool:
+        """Whether to replace a child on a simulated GPU, whose kernels have filled its memory."""
+        simulates = self._invocation.simulates and not self._target.runs
+        child = self.child
+        too_large = bool(simulates and child and child.healthy and child.growth() > _MOST_GROWTH)
+        self._has_grown |= too_large
+        return too_large
 
     def end_child(self, *, kill: bool = False, last: bool = False) -> None:
         child, self.child, self._collection = self.child, None, None
@@ -124,7 +135,7 @@ class ChildManager:
 
     @property
     def _on_demand(self) -> bool:
-        return self._has_failure and self._allows_on_demand
+        return (self._has_failure or self._has_grown) and self._allows_on_demand
 
     def _end_spare(self) -> None:
         spare, self._spare = self._spare, None

@@ -10,8 +10,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import takewhile
 from multiprocessing import Pipe
+from multiprocessing.connection import wait
 from multiprocessing.reduction import recv_handle
+from typing import Any
 
+import psutil
+
+from kernelgate.case import other_compiles
 from kernelgate.case.deadlines import Clock
 from kernelgate.records import Case
 from kernelgate.records.outcomes import Outcome, Phase
@@ -39,6 +44,8 @@ class Child:
         self._stacks = tempfile.TemporaryFile()  # noqa: SIM115
         self._stderr: int | None = None
         self._channel, theirs = Pipe()
+        self._compiles = other_compiles.Pipe()
+        variables = {**variables, **self._compiles.variables}
         with theirs:
             self._reaper = server.fork(theirs.fileno(), self._stacks.fileno(), variables, opens_gpu)
         self._exiting = False
@@ -48,6 +55,16 @@ class Child:
         #: The child has run a case that did not fail, and none since that could have damaged it.
         self.healthy = False
         self.oom_kills_before = 0
+        self._first_size = 0
+
+    def growth(self) -> int:
+        """The bytes of memory that the child has gained since this was first asked."""
+        try:
+            size: int = psutil.Process(self._reaper.child).memory_info().rss
+        except psutil.Error:
+            return 0
+        self._first_size = self._first_size or size
+        return size - self._first_size
 
     def send(self, message: object) -> None:
         with contextlib.suppress(OSError):  # The next `receive` tells how it died.
@@ -56,7 +73,11 @@ class Child:
     def receive(self, clock: Clock) -> object:
         """The next message. Raises Died."""
         try:
-            while (left := clock.remaining()) > 0 and self._channel.poll(left):
+            sources: list[Any] = [self._channel, self._compiles]
+            while (left := clock.remaining()) > 0 and (ready := wait(sources, left)):
+                if self._channel not in ready:
+                    clock.note_compilers(self._compiles.take())
+                    continue
                 match message := self._channel.recv():
                     case messages.Entered(phase):
                         clock.enter(phase)
@@ -111,10 +132,10 @@ class Child:
         while not os.fstat(self._stacks.fileno()).st_size and time.monotonic() < give_up:
             time.sleep(0.01)
         self._reaper.reap(0.02)
-        what = "exit after the last case" if self._exiting else f"end to the {clock.phase} phase"
+        what = "exit after the last case" if self._exiting else f"end to the {clock.counted} phase"
         message = f"no {what} within {clock.deadline:g} s{self._stack_and_stderr()}"
         self._release()
-        return Case("", Outcome.HANG, phase=clock.phase, message=message)
+        return Case("", Outcome.HANG, phase=clock.counted, message=message)
 
     def _stack_and_stderr(self) -> str:
         """The top of the child's Python stack, and the end of its captured stderr."""
@@ -133,6 +154,7 @@ class Child:
     def _release(self) -> None:
         self.alive = False
         self._channel.close()
+        self._compiles.close()
         self._stacks.close()
         self._close_stderr()
 

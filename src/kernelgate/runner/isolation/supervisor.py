@@ -76,8 +76,9 @@ class Supervisor:
             Attempt(Case(planned.nodeid, Outcome.NOT_RUN)),
             None,
         )
+        is_last = bool(children.is_too_large() and following and _may_part(planned, following))
         try:
-            clock = self._start_case(planned, following, target, attempt)
+            clock = self._start_case(planned, None if is_last else following, target, attempt)
             while clock and children.child:
                 if isinstance(message := children.child.receive(clock), messages.Finished):
                     break
@@ -91,6 +92,7 @@ class Supervisor:
             children.after_case(failed=failed)
             if failed:
                 attempt.case = out_of_memory.classify_build(attempt.case, child.oom_kills_before)
+            if failed or is_last:
                 children.end_child()
         return attempt
 
@@ -112,3 +114,8 @@ class Supervisor:
                 if last_chance:
                     raise
         return Clock({**children.deadlines, **planned.deadlines}, Phase.LAUNCH)
+
+
+def _may_part(case: Planned, following: Planned) -> bool:
+    """Whether they may run in two processes. A test may rely on the one above it in its file."""
+    return not case.group and (case.test == following.test or case.path != following.path)
