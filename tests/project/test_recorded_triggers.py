@@ -54,12 +54,13 @@ def probe_of(issue):
     if issue.cases == (".",):  # The toolchain does not import, so any kernel will do.
         project = Project([SUITES / "sparse_mla" / "top_k.py"], "tilelang")
         return [each for source in project.sources(str) for each in source], DEFAULT_ARCH
+    # Until one of its versions has a record, a case that the issue names stands for a failure.
+    own = [record for record in records() if issue.affects(record.run.toolchain)]
     failures = (
         (case, record.run)
-        for record in records()
-        if issue.affects(record.run.toolchain)
+        for record in own or records()
         for case in record.cases
-        if issue.explains(case, record.run.toolchain)
+        if (issue.explains(case, record.run.toolchain) if own else issue.names(case.id))
     )
     case, run = next(failures)
     if issue.toolchain == "cutlass":
