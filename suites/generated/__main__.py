@@ -6,9 +6,11 @@ import traceback
 
 from kernelgate.fuzz.main import UNKNOWN, main
 from kernelgate.suites.generated.languages import LANGUAGES
+from kernelgate.suites.generated.worker import work
 
-try:
-    sys.exit(main(LANGUAGES, **json.loads(sys.argv[1])))
-except Exception:  # Python would exit with 1, which means that a program has failed.
-    traceback.print_exc()
-    sys.exit(UNKNOWN)
+if __name__ == "__main__":
+    try:
+        sys.exit(main(LANGUAGES, work, **json.loads(sys.argv[1])))
+    except Exception:  # Python would exit with 1, which means that a program has failed.
+        traceback.print_exc()
+        sys.exit(UNKNOWN)

@@ -7,9 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
+from torch import Tensor
+
 from kernelgate.fuzz.emit import Emitter
+from kernelgate.fuzz.interpret import initial
 from kernelgate.fuzz.program import Program
-from kernelgate.testing import Target
+from kernelgate.testing import Gpu, Target
 
 Launch = Callable[..., object]
 
@@ -33,3 +36,12 @@ def imported(source: str) -> ModuleType:
 def build_alone(emitter: type[Emitter], program: Program, target: Target) -> Launch:
     launch: Launch = imported(emitter(program).source(target.arch)).launch
     return launch
+
+
+def placed(gpu: Gpu, program: Program) -> dict[str, Tensor]:
+    """The program's buffers in guarded memory, by name, in the order of the launch."""
+    outputs = program.outputs
+    return {
+        each.name: (gpu.inout if each.name in outputs else gpu.input)(initial(each))
+        for each in program.buffers
+    }

@@ -3,28 +3,23 @@
 import pytest
 
 from kernelgate.fixtures.refusals import allowing
-from kernelgate.fuzz.interpret import answers, initial
-from kernelgate.suites.generated.checking import JOB, LANGUAGE, build, note_mismatches, program_of
+from kernelgate.fuzz.interpret import answers
+from kernelgate.suites.generated.building import placed
+from kernelgate.suites.generated.checking import LANGUAGE, PACK, SEEDS, build, program_of
 from kernelgate.testing import assert_exact, same_kernel
 
-LABEL = "candidate" if JOB.programs else "seed"
+PACKS = [range(first, first + PACK) for first in range(0, SEEDS, PACK)]
 
 
 @same_kernel("pack")
 @pytest.mark.parametrize(
-    ("number", "pack"),
-    [pytest.param(n, tuple(pack), id=f"{LABEL}={n}") for pack in JOB.packs for n in pack],
+    ("seed", "pack"), [pytest.param(n, pack, id=f"seed={n}") for pack in PACKS for n in pack]
 )
-def test_program(gpu, number, pack):
-    program = program_of(number)
-    wanted = answers(program)
+def test_program(gpu, seed, pack):
+    program = program_of(seed)
     with allowing(LANGUAGE.emitter.refusals):
-        launch = build(gpu, program, pack)
-        tensors = {
-            each.name: (gpu.inout if each.name in wanted else gpu.input)(initial(each))
-            for each in program.buffers
-        }
+        launch = build(gpu, seed, pack)
+        tensors = placed(gpu, program)
         gpu.launch(launch, *tensors.values())
-    for name, want in wanted.items():
-        note_mismatches(name, got := tensors[name].cpu(), want)
-        assert_exact(got, want, name)
+    for name, want in answers(program).items():
+        assert_exact(tensors[name].cpu(), want, name)

@@ -1,69 +1,89 @@
-"""Compiles several TileLang programs as one module, since most of a build is nvcc's start."""
+"""Compiles several TileLang programs with one run of nvcc, whose start is most of its time.
 
-from collections.abc import Sequence
-from contextlib import suppress
+TileLang compiles each program by itself, as it would for a user. Where it calls nvcc, the next
+program is compiled first. So the last call has all the sources, and each gets their common cubin.
+"""
+
+import math
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+from unittest import mock
 
-import tilelang
-import torch
-from packaging.version import Version
+from tilelang.contrib import nvcc
 
-from kernelgate.fixtures.tilelang_targets import compile_kernel, lower
 from kernelgate.fuzz.program import Program
 from kernelgate.suites.generated.building import Launch, imported
 from kernelgate.suites.generated.tilelang_source import TileLang
-from kernelgate.suites.language.tilelang_probes.building import merged
-from kernelgate.testing import Target
+from kernelgate.suites.generated.tilelang_stubs import load_stub, quick_stubs
+from kernelgate.testing import Target, phase
 
-#: Before 0.1.9, InjectTmaBarrier crashes on a function of several kernels if one uses TMA.
-_PACKS_TMA = Version(tilelang.__version__) >= Version("0.1.9")
-
-
-def build_pack(programs: Sequence[Program], target: Target) -> dict[Program, tuple[str, Launch]]:
-    """Each program's kernel name and launch. Its case builds any that is missing, to its error."""
-    options, lowered = dict.fromkeys(programs[0].options, True), []
-    if _PACKS_TMA:
-        with suppress(Exception):
-            return _together(programs, target)
-    for program in programs:
-        with suppress(Exception):
-            if "tma_" not in lower(_traced(program), target.arch, options) or _PACKS_TMA:
-                lowered.append(program)
-    if len(lowered) < len(programs) or not _PACKS_TMA:
-        with suppress(Exception):
-            return _together(lowered, target)
-    return {}
+_DYNAMIC_SHARED = re.compile(r"extern __shared__ .* (\w+)\[\];")
+#: How nvcc names a source or the use of a template in it, and how ptxas names a kernel.
+_BLAMED = re.compile(r"main_(\d+)(?:\.cu\(\d+\): error|\.cu$|_kernel')", re.MULTILINE)
 
 
-def _traced(program: Program) -> Any:
-    return imported(TileLang(program).kernel()).main
+def build_pack(
+    programs: Mapping[int, Program],
+    target: Target,
+    starting: Callable[[int | None], None] = lambda number: None,
+    until: float = math.inf,
+) -> dict[int, Launch | Exception]:
+    """By number, each program's launch or its own error. Its kernel is `main_NUMBER_kernel`.
+
+    `starting` is called with the number of each program in turn, and with None before nvcc. Past
+    the `time.monotonic` of `until`, no further program is begun.
+    """
+    waiting, built = list(programs), dict[int, Launch | Exception]()
+    begun: list[int] = []
+    #: By nvcc's options and then by number, the sources that it has yet to compile.
+    sources: dict[str, dict[int, str]] = {}
+    cubins: dict[int, Any] = {}
+    real = nvcc.compile_cuda
+
+    def build_waiting() -> None:
+        while waiting and not (begun and time.monotonic() > until):
+            begun.append(number := waiting.pop(0))
+            starting(number)
+            source = TileLang(programs[number]).source(target.arch)
+            try:
+                with phase("compile"):
+                    module = imported(re.sub(r"\bmain\b", f"main_{number}", source))
+                    if target.runs:
+                        load_stub(module.compiled)
+                built[number] = module.launch
+            except Exception as error:
+                built[number] = error
+
+    def compile_cuda(code: str, *args: Any, **kwargs: Any) -> Any:
+        number, options = begun[-1], repr((args, kwargs))
+        sources.setdefault(options, {})[number] = code
+        build_waiting()
+        starting(None)
+        cubins.update(_together(sources.pop(options, {}), lambda c: real(c, *args, **kwargs)))
+        starting(number)
+        return cubins.get(number) or real(code, *args, **kwargs)
+
+    with mock.patch.object(nvcc, "compile_cuda", compile_cuda), quick_stubs():
+        build_waiting()
+    return built
 
 
-def _together(programs: Sequence[Program], target: Target) -> dict[Program, tuple[str, Launch]]:
-    options = dict.fromkeys(programs[0].options, True)
-    kernel = compile_kernel(merged(list(map(_traced, programs))), target, pass_configs=options)
-    # Every launch passes the arguments of all the programs, of which only one runs.
-    stand_ins = [
-        [
-            torch.empty_strided(b.shape, b.strides, dtype=getattr(torch, b.dtype), device="cuda")
-            for b in program.buffers
-            if target.runs
-        ]
-        for program in programs
-    ]
-    scalars = [[each.value for each in program.distinct("param")] for program in programs]
+def _together(sources: dict[int, str], compile: Callable[[str], Any]) -> dict[int, Any]:
+    """The cubin of each source, but for those that nvcc blames, or all if it blames none."""
+    if len(sources) < 2:
+        return {}
+    try:
+        return dict.fromkeys(sources, compile("\n".join(_parts(sources))))
+    except RuntimeError as error:
+        blamed = set(map(int, _BLAMED.findall(str(error)))) & sources.keys()
+        return _together({n: sources[n] for n in sources if blamed and n not in blamed}, compile)
 
-    def launcher(chosen: int) -> Launch:
-        def launch(*own: torch.Tensor) -> None:
-            arguments: list[object] = []
-            for number, tensors in enumerate(stand_ins):
-                arguments += [*(own if number == chosen else tensors), *scalars[number]]
-            kernel(*arguments, chosen)
 
-        return launch
-
-    if target.runs:
-        # Every call encodes the TMA descriptors of all programs, so a bad one would fail them all.
-        launcher(-1)()
-    names = ["main_kernel", *(f"main_kernel_{n}" for n in range(1, len(programs)))]
-    return {program: (names[n], launcher(n)) for n, program in enumerate(programs)}
+def _parts(sources: Mapping[int, str]) -> Iterator[str]:
+    """CUDA declares dynamic shared memory `extern`, so one name cannot have two types in a file."""
+    for number, code in sources.items():
+        for name in _DYNAMIC_SHARED.findall(code):
+            code = re.sub(rf"\b{name}\b", f"{name}_{number}", code)
+        yield f'#line 1 "main_{number}.cu"\n{code}'

@@ -1,27 +1,24 @@
 """The search, the reducer and the grouping, on planted bugs in a stand-in for the compiler."""
 
 import json
-import sys
 import time
 from dataclasses import replace
 
 import pytest
 
-from kernelgate.errors import MachineError
-from kernelgate.fuzz.batches import Batches, Job
+from kernelgate.errors import InputError
 from kernelgate.fuzz.campaign import Campaign
-from kernelgate.fuzz.edits import size
-from kernelgate.fuzz.findings import Findings
+from kernelgate.fuzz.findings import Findings, read_failures
 from kernelgate.fuzz.interpret import answers, initial
 from kernelgate.fuzz.results import Result
 from kernelgate.fuzz.script import script
+from kernelgate.fuzz.tasks import Answer, Job
 from kernelgate.records.known_issues import read_known_issues
 from kernelgate.records.outcomes import Outcome
 from kernelgate.suites.generated.languages import LANGUAGES
 
 LANGUAGE = LANGUAGES["cutlass-dsl"]
 PASSED, WRONG = Result(Outcome.PASSED), Result(Outcome.WRONG, "y[0]: got 1, want 2")
-LATER = float("inf")
 
 
 def planted_in_loops(program):
@@ -37,72 +34,112 @@ def planted_in_atomics(program):
     return Result(Outcome.COMPILE_ERROR, message) if atomics else PASSED
 
 
-def campaign_on(planted, seeds, language=LANGUAGE):
-    """A campaign that has searched `seeds`, and the sizes of its later rounds."""
-    rounds = []
+class Workers:
+    """Does one task at each call, in this process."""
 
-    def execute(job, deadline):
-        if job.programs:
-            rounds.append(len(job.programs))
-            assert sorted(n for pack in job.packs for n in pack) == list(range(rounds[-1]))
-            return dict(enumerate(map(planted, job.programs)))
-        return {seed: planted(language.program(seed, ())) for seed in seeds}
+    size = 8
 
-    campaign = Campaign(language, (), execute, workers=4, next_seed=0)
-    campaign.stopped = lambda: bool(campaign.outcomes)
-    campaign.search(LATER)
-    campaign.stopped = lambda: False
-    return campaign, rounds
+    def __init__(self, planted, language):
+        self.planted, self.language, self.tasks, self.done = planted, language, [], []
+        self.submit = self.tasks.append
+
+    def replies(self, seconds):
+        self.done.append(task := self.tasks.pop(0))
+        if not isinstance(task, Job):
+            task.reduction.advance(task.results, self.language.allowed(task.avoided))
+            return [(task, task.reduction)]
+        programs = {n: p or self.language.program(n, ()) for n, p in task.programs.items()}
+        return [(task, Answer(n, self.planted(program))) for n, program in programs.items()]
+
+
+def run(folder, planted, seed=None, *, language=LANGUAGE, issues=(), share=1, **fields):
+    """Search the 8 seeds from `seed`, and reduce. Returns the campaign and its summary."""
+    campaign = Campaign(language, issues, (), Workers(planted, language), seed, **fields)
+    findings = Findings(folder, campaign, "sm_90a", env="old")
+    campaign.log = findings.log
+    for _ in campaign.run(time.monotonic(), 600, share):
+        campaign.next_seed = None
+    return campaign, findings.write(0)
+
+
+def only(first, planted):
+    """Of 8 seeds, just the first keeps the planted bug."""
+    others = {LANGUAGE.program(seed, ()) for seed in range(first + 1, first + 8)}
+    return lambda each: PASSED if each in others else planted(each)
 
 
 def first_seed(planted):
     return next(seed for seed in range(200) if planted(LANGUAGE.program(seed, ())).failed)
 
 
-def test_a_wrong_result_becomes_a_short_script_with_a_control(tmp_path):
-    campaign, rounds = campaign_on(planted_in_loops, [seed := first_seed(planted_in_loops)])
-    campaign.reduce(LATER)
-    Findings(tmp_path, campaign, []).write("sm_90a")
-    reduction = campaign.failures[0].reduction
-    assert planted_in_loops(reduction.program).failed
-    assert planted_in_loops(reduction.control).good
-    assert len(rounds) <= 12
+def issue(id, outcome=Outcome.WRONG, message=""):
+    return replace(read_known_issues()[0], id=id, outcome=outcome, message=message)
+
+
+def test_a_wrong_result_becomes_a_short_script_with_a_control_and_is_counted(tmp_path):
+    seed = first_seed(planted_in_loops)
+    triggers = {
+        "planted": lambda program: planted_in_loops(program).failed,
+        "only-before-reduction": lambda program: len(program.outputs) > 1,
+    }
+    issues = [*map(issue, [*triggers, "no-trigger"]), issue("no-wrong-result", Outcome.HANG)]
+    language = replace(LANGUAGE, triggers=triggers)
+    planted = only(seed, planted_in_loops)
+    campaign, summary = run(tmp_path, planted, seed, language=language, issues=issues)
+    (failure,) = campaign.failures
+    assert planted_in_loops(failure.reduction.program).failed
+    assert planted_in_loops(failure.reduction.control).good
+    assert sum(not isinstance(task, Job) for task in campaign.workers.done) <= 12
     for name in ("failing.py", "control.py"):
         text = (tmp_path / f"seed-{seed}" / name).read_text()
         assert len(text.splitlines()) <= 40
         assert "kernelgate" not in text
-    (group,) = json.loads((tmp_path / "summary.json").read_text())["groups"]
-    assert group in ("wrong: exchange for", "wrong: exchange while")
+    assert list(summary["groups"]) == ["wrong: like the known issue planted"]
+    met = {"count": 1, "listed": 3, "with_trigger": 2, "met": {"planted": [seed]}}
+    assert summary["rediscovered"] == met
+    assert campaign.met == {"planted"}
 
 
-def test_one_error_is_one_group_and_is_matched_to_its_known_issue(tmp_path):
-    (issue, *_) = read_known_issues()
-    issue = replace(issue, id="planted", outcome=Outcome.COMPILE_ERROR, message="no atomic")
+def test_one_error_is_one_group_which_is_reduced_later_with_no_gpu(tmp_path):
+    def planted(program):
+        return result if (result := planted_in_atomics(program)).failed else WRONG
+
+    campaign, summary = run(tmp_path, planted, 0, share=0)
+    assert "compile-error: error no atomic on (not reduced)" in summary["groups"]
+    logged = map(json.loads, (tmp_path / "failures.jsonl").read_text().splitlines())
+    assert [each["seed"] for each in logged] == list(range(8))
+
     language = replace(LANGUAGE, triggers={"planted": lambda p: planted_in_atomics(p).failed})
-    campaign, _ = campaign_on(planted_in_atomics, range(8), language)
-    findings = Findings(tmp_path, campaign, [issue])
-    assert list(findings.groups()) == ["compile-error: error no atomic on (not reduced)"]
-    campaign.reduce(LATER)
-    ((failure,),) = findings.groups().values()
+    issues = [issue("planted", Outcome.COMPILE_ERROR, "no atomic")]
+    fields = {"failures": list(read_failures(tmp_path, "old")), "launches": False}
+    _, summary = run(later := tmp_path / "b", planted, language=language, issues=issues, **fields)
+    (failure,) = summary["groups"].pop("compile-error: like the known issue planted")
     assert 1 + len(failure["others"]) == campaign.outcomes[Outcome.COMPILE_ERROR] > 1
-    assert list(findings.groups()) == ["compile-error: like the known issue planted"]
+    assert list(summary["groups"]) == ["wrong (not reduced)"]
+    assert summary["rediscovered"]["count"] == 0
+    assert '"cuda"' not in (later / f"seed-{failure['seed']}" / "failing.py").read_text()
+    assert sum(each.reduction.finished for each in read_failures(later, "old")) == 1
+    assert not any(each.reduction.finished for each in read_failures(later, "new"))
+
+
+def test_a_damaged_folder_is_refused(tmp_path):
+    (tmp_path / "summary.json").write_text("[]")
+    with pytest.raises(InputError, match=r"summary\.json is not as"):
+        list(read_failures(tmp_path, "old"))
 
 
 def test_a_failure_that_does_not_repeat_is_kept_whole(tmp_path):
-    results = iter([WRONG, PASSED])
-    campaign, _ = campaign_on(lambda program: next(results), [0])
-    campaign.reduce(LATER)
-    assert list(Findings(tmp_path, campaign, []).groups()) == ["wrong (did not repeat alone)"]
+    results = iter([WRONG])
+    campaign, summary = run(tmp_path, lambda program: next(results, PASSED), 0)
+    assert list(summary["groups"]) == ["wrong (did not repeat alone)"]
     assert campaign.failures[0].reduction.program == LANGUAGE.program(0, ())
 
 
-def test_a_round_that_is_cut_short_changes_nothing():
-    campaign, _ = campaign_on(lambda program: WRONG, [0])
-    before = size(campaign.failures[0].reduction.program)
-    campaign.execute = lambda job, deadline: {0: WRONG}
-    campaign.reduce(LATER)
-    assert not campaign.failures[0].reduction.finished
-    assert size(campaign.failures[0].reduction.program) == before
+def test_seeds_that_have_begun_are_finished_after_the_deadline():
+    workers = Workers(lambda program: PASSED, LANGUAGE)
+    campaign = Campaign(LANGUAGE, (), (), workers, 0)
+    assert len(list(campaign.run(time.monotonic() - 2, 1, 0))) == 1
+    assert campaign.outcomes == {Outcome.PASSED: 1}
 
 
 @pytest.mark.parametrize("at_mismatch", [False, True])
@@ -122,10 +159,3 @@ def test_a_script_has_the_inputs_and_asserts_the_answer(at_mismatch):
     exec(text, {"launch": launch})
     with pytest.raises(AssertionError, match=r"got .*, want"):
         exec(text, {"launch": lambda *tensors: None})
-
-
-def test_a_pytest_that_runs_nothing_is_an_error_and_one_past_its_time_is_stopped(tmp_path):
-    with pytest.raises(MachineError, match="no such plugin"):
-        Batches([sys.executable, "-c", "print('no such plugin')"], tmp_path)(Job([[0]]), LATER)
-    sleeper = Batches([sys.executable, "-c", "import time; time.sleep(600)"], tmp_path)
-    assert sleeper(Job([[0]]), time.monotonic()) == {}

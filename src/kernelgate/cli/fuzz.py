@@ -1,5 +1,6 @@
 """The arguments of `kernelgate fuzz`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,6 +24,15 @@ def command(
         bool,
         typer.Option("--rediscover", help="Do not steer round known wrong results and faults."),
     ] = False,
+    reduce_from: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            exists=True,
+            file_okay=False,
+            help="Reduce the failures in an earlier run's folder, and search for no others.",
+        ),
+    ] = None,
     results: Results = LOCAL,
     arch: Arch = None,
     require: Required = None,
@@ -32,5 +42,5 @@ def command(
     """Run generated kernels, and reduce those that fail. Exits with 0, 1 if any fail, or 3."""
     from kernelgate.commands.fuzz import Request, fuzz
 
-    request = Request(seconds, seed, workers, reduce, rediscover)
+    request = Request(seconds, seed, workers, reduce, rediscover, reduce_from)
     raise typer.Exit(fuzz(env, request, make_settings(results, cache, arch, require), added or ()))

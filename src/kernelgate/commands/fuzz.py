@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -22,15 +23,11 @@ from kernelgate.envs.settings import Settings
 from kernelgate.envs.sides import ParseContext, read_sides, to_specs
 from kernelgate.errors import InputError, MachineError
 from kernelgate.machine import capacity, lifetime
+from kernelgate.machine.hardware import Target, find_device, gpu_environment
+from kernelgate.records.outcomes import Require
+from kernelgate.toolchains.watching import HOOKS
 
 _SUITE = "suites/generated"
-#: A generated kernel runs for microseconds, so a hang is known early.
-_OPTIONS = (
-    "--kernelgate-deadline=20",
-    "--kernelgate-compile-deadline=300",
-    "--kernelgate-import-deadline=240",
-    "--tb=no",
-)
 
 
 @dataclass(frozen=True)
@@ -40,6 +37,8 @@ class Request:
     workers: int | None
     reduce: bool
     rediscover: bool
+    #: The folder of a run whose failures are reduced, in place of a search.
+    earlier: Path | None
 
 
 def fuzz(text: str, request: Request, settings: Settings, added: Sequence[str]) -> int:
@@ -47,32 +46,44 @@ def fuzz(text: str, request: Request, settings: Settings, added: Sequence[str]) 
     context = ParseContext.here(settings.cache, None)
     suite = Selection([str(PACKAGE / _SUITE)])
     (spec,) = to_specs(read_sides([text], context), [added], context, None, suite.source)
-    seed = random.randrange(10**9) if request.seed is None else request.seed
+    seed: int | None = random.randrange(10**9) if request.seed is None else request.seed
+    name = f"{spec.file_name}-{seed}"
+    if earlier := request.earlier:
+        if not (earlier / "summary.json").is_file():
+            raise InputError(f"{earlier} has no summary.json, so it is not the folder of a run")
+        seed, name = None, f"{spec.file_name}-from-{earlier.resolve().name}"
     workers = request.workers or capacity.workers(spec.toolchain.worker_memory)
-    folder = settings.results / "fuzz" / f"{spec.file_name}-{seed}"
+    folder = settings.results / "fuzz" / name
     if folder.exists():
-        raise InputError(f"{folder} has an earlier run's findings; move it, or give another --seed")
+        raise InputError(
+            f"{folder} has an earlier run's findings; move it, or give other --results"
+        )
     check_machine(plugin_args(settings))
+    device = find_device()
+    target = Target.choose(settings.arch, device.arch if device else None)
+    if not target.capability:
+        raise InputError(f"programs are built for NVIDIA GPUs, and not for {target.arch}")
+    if settings.require is Require.RUN and not target.runs:
+        raise MachineError(f"a run on a GPU is required, and there is no {target.arch} GPU here")
     env = env_of(spec, suite.source, settings)
     python = [str(env.python), "-P"]
     try:
         with (
             prepared(env, spec, suite.source, settings) as (manifest, variables),
             private_folders(env.caches, settings.share) as folders,
-            tempfile.TemporaryDirectory(dir=env.caches) as temporary,
+            tempfile.TemporaryDirectory(dir=env.caches) as scratch,
         ):
-            scratch = Path(temporary, "batch")
             variables = variables | folders
             spec.log(f"imported {verify(spec, python, variables, manifest.toolchain)}, as pinned")
-            spec.log(f"fuzzing from --seed {seed}")
-            package, cache = env.site / PACKAGE.name, env.caches / "pytest"
-            pytest = [*python, "-m", "pytest", *plugin_args(settings), *_OPTIONS]
-            pytest += [*suite.pytest_args(spec.toolchain, package, cache), f"-n{workers}"]
-            job = asdict(request) | {"seed": seed, "workers": workers, "command": pytest}
-            job |= {"folder": str(folder), "scratch": str(scratch)}
+            spec.log(f"reducing {earlier}" if earlier else f"fuzzing from --seed {seed}")
+            variables |= spec.toolchain.cache_environment(Path(scratch)) | {"TMPDIR": scratch}
+            for hooks in HOOKS:
+                variables |= hooks.target_environment(target)
+            job = asdict(request) | asdict(target) | {"folder": folder, "scratch": scratch}
+            job |= {"seed": seed, "workers": workers, "start": time.monotonic()}
             module = f"{PACKAGE.name}.{_SUITE.replace('/', '.')}"
-            variables |= spec.toolchain.cache_environment(scratch)
-            return _run([*python, "-m", module, json.dumps(job)], variables)
+            command = [*python, "-m", module, json.dumps(job, default=str)]
+            return _run(command, variables | gpu_environment(target))
     except EnvFailure as failure:
         raise MachineError(f"{spec.label}: {failure}") from None
 

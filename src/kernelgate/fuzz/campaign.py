@@ -1,134 +1,190 @@
-"""Tries seeds until its time is up, and reduces what fails."""
+"""Keeps the workers busy with new seeds, and reduces what fails meanwhile."""
 
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from typing import Protocol
 
-from kernelgate.fuzz.batches import Job
 from kernelgate.fuzz.language import Language
-from kernelgate.fuzz.reduce import Reduction, Round
+from kernelgate.fuzz.reduce import Reduction
 from kernelgate.fuzz.results import Result
+from kernelgate.fuzz.tasks import Answer, Job, Reply, Step, Task
+from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.outcomes import Outcome
 
-Execute = Callable[[Job, float], dict[int, Result]]
+#: The workers that a running reduction takes from the search.
+_PER_REDUCTION = 4
+#: Further failures with no error to tell them apart are only logged.
+_MOST_ALIKE = 100
+#: The most seconds that the seeds in progress get after the time is up.
+_GRACE = 20
+#: About the seconds from the lowering of a pack's last program to its results.
+_PACK_CLOSING = 7
 
-#: For each worker, the seeds of one pytest run, and the candidates of one round.
-_SEEDS, _CANDIDATES = 96, 6
-#: The most candidates of one reduction in one round.
-_WIDTH = 24
-#: Further failures with no error to tell them apart are only counted.
-_MOST_ALIKE = 40
+
+class Workers(Protocol):
+    """See `Pool`."""
+
+    size: int
+
+    @property
+    def tasks(self) -> list[Task]: ...
+    def submit(self, task: Task) -> None: ...
+    def replies(self, seconds: float) -> list[tuple[Task, Reply]]: ...
 
 
-@dataclass
+@dataclass(eq=False)
 class Failure:
     seed: int
     reduction: Reduction
+    #: The triggers that its seed steered round, as its reduction does too.
+    avoided: Sequence[str]
     #: The later seeds that failed with the same error.
     others: list[int] = field(default_factory=list)
-    #: The time from the reduction's first round to its last.
+    #: The time that its reduction has taken.
     seconds: float = 0.0
 
 
 @dataclass
 class Campaign:
     language: Language
+    #: The known issues of the version under test.
+    issues: Sequence[KnownIssue]
     avoided: Sequence[str]
-    execute: Execute
-    workers: int
-    next_seed: int
-    #: Called after each run of pytest, and whether to stop.
-    save: Callable[[], None] = lambda: None
-    stopped: Callable[[], bool] = lambda: False
+    workers: Workers
+    #: None where there is no search, and only `failures` are reduced.
+    next_seed: int | None
+    #: Whether there is a GPU.
+    launches: bool = True
+    #: Called with each failing seed, its result, and the triggers that it steered round.
+    log: Callable[[int, Result, Sequence[str]], None] = lambda *_: None
     outcomes: Counter[Outcome] = field(default_factory=Counter)
-    search_seconds: float = 0.0
+    #: The language's names that the seeds have used.
+    names: set[str] = field(default_factory=set)
     failures: list[Failure] = field(default_factory=list)
-    #: The failures past `_MOST_ALIKE`, by seed.
-    uncollected: dict[int, str] = field(default_factory=dict)
+    #: The known issues that a reduced failure is like. Later seeds steer round them.
+    met: set[str] = field(default_factory=set)
+    #: The time, weighted by the share of the workers that the search and the reductions had.
+    search_seconds: float = 0.0
+    reduce_seconds: float = 0.0
+    #: For each running reduction, the results of its round so far.
+    _running: dict[Failure, dict[int, Result]] = field(default_factory=dict)
+    _jobs_begun: int = 0
 
-    def run(self, seconds: float, reduce_share: float) -> None:
-        """Search, reduce in the last `reduce_share` of the time, and search in what is left."""
-        end = time.monotonic() + seconds
-        self.search(end - seconds * reduce_share)
-        while reduce_share and self._has_time(end):
-            self.reduce(end)
-            if (left := end - time.monotonic()) < seconds * reduce_share / 4:
+    def run(self, start: float, seconds: float, reduce_share: float) -> Iterator[None]:
+        """Yields a few times a second. No reduction starts once they have had their share."""
+        size, end = self.workers.size, start + seconds
+        self.search_seconds = (last := time.monotonic()) - start
+        while True:
+            if last < end and self.reduce_seconds < seconds * reduce_share:
+                self._start_reductions()
+            reducing = min(size, _PER_REDUCTION * len(self._running))
+            searching = self._search(size - reducing, end)
+            if last > end + _GRACE or not (searching or (self._running and last < end)):
+                return
+            for task, reply in self.workers.replies(0.25):
+                self._take(task, reply)
+            passed = (now := time.monotonic()) - last
+            self.search_seconds += passed * searching / size
+            self.reduce_seconds += passed * reducing / size
+            for failure in self._running:
+                failure.seconds += passed
+            last = now
+            yield
+
+    def resembled(self, failure: Failure) -> list[str]:
+        """The known issues that a failure may be. An unreduced program has too many triggers."""
+        reduction = failure.reduction
+        if not (reduction.finished and reduction.repeats):
+            return []
+        return self.language.resembles(self.issues, reduction.program, reduction.result)
+
+    def _search(self, most: int, end: float) -> int:
+        """Start seeds until `most` workers search, and return how many do."""
+        count = sum(task.owner is None for task in self.workers.tasks)
+        until = end - _PACK_CLOSING * (self._pack > 1)
+        while count < most and self.next_seed is not None:
+            if self._jobs_begun and time.monotonic() > until:
                 break
-            self.search(end - left * reduce_share)
+            # The first packs are small, so that results come early, and not all at once.
+            self._jobs_begun += 1
+            seeds = range(self.next_seed, self.next_seed + min(self._pack, 1 + self._jobs_begun))
+            avoided = sorted({*self.avoided, *self.met})
+            self.workers.submit(Job(dict.fromkeys(seeds), avoided=avoided, until=until))
+            self.next_seed, count = seeds.stop, count + 1
+        return count
 
-    def search(self, deadline: float) -> None:
+    @property
+    def _pack(self) -> int:
+        """The most seeds of a job. Where programs share nvcc's start, more cost less each."""
         pack = self.language.emitter.dialect.pack
-        while self._has_time(deadline):
-            start = time.monotonic()
-            seeds = range(self.next_seed, self.next_seed + _SEEDS * self.workers)
-            packs = [list(group) for _, group in groupby(seeds, lambda seed: seed // pack)]
-            results = self.execute(Job(packs, self.avoided), deadline)
-            self.next_seed = seeds.stop
-            self.search_seconds += time.monotonic() - start
-            self.outcomes.update(result.outcome for result in results.values())
-            for seed, result in sorted(results.items()):
-                if result.failed:
-                    self._collect(seed, result)
-            self.save()
+        return pack if pack == 1 else 2 * pack
 
-    def _collect(self, seed: int, result: Result) -> None:
-        alike = [each for each in self.failures if each.reduction.result.symptom == result.symptom]
-        # A failure that did not repeat alone was that of another program in its pack.
+    def _take(self, task: Task, reply: Reply) -> None:
+        if task.owner is None:
+            assert isinstance(reply, Answer)
+            if reply.result.outcome is not Outcome.NOT_RUN:
+                self.outcomes[reply.result.outcome] += 1
+            self.names |= reply.names
+            if reply.result.failed:
+                self._collect(reply.number, reply.result, task.avoided)
+            return
+        failure = next(each for each in self._running if each.seed == task.owner)
+        if isinstance(reply, Answer):
+            (results := self._running[failure])[reply.number] = reply.result
+            if len(results) == len(failure.reduction.round.programs):
+                self._step(failure, [results[number] for number in sorted(results)])
+            return
+        failure.reduction = reply
+        if reply.finished:
+            del self._running[failure]
+            self.met.update(self.resembled(failure))
+        else:
+            for job in self._jobs(failure):
+                self.workers.submit(job)
+
+    def _collect(self, seed: int, result: Result, avoided: Sequence[str]) -> None:
+        self.log(seed, result, avoided)
+        symptom = result.symptom
+        alike = [each for each in self.failures if each.reduction.result.symptom == symptom]
         sound = [each for each in alike if each.reduction.repeats is not False]
         if sound and result.names_its_cause and result.outcome is not Outcome.CRASH:
             sound[0].others.append(seed)
-        elif len(alike) >= _MOST_ALIKE:
-            self.uncollected[seed] = result.symptom
-        else:
-            program = self.language.program(seed, self.avoided)
-            reduction = Reduction(program, result, self.language.allowed(self.avoided))
-            self.failures.append(Failure(seed, reduction))
+        elif len(alike) < _MOST_ALIKE:
+            program = self.language.program(seed, avoided)
+            self.failures.append(Failure(seed, Reduction(program, result), avoided))
 
-    def reduce(self, deadline: float) -> None:
-        """Wrong results go first. Hangs go last and apart, since each round waits for them."""
-        todo = [each for each in self.failures if not each.reduction.finished]
-        todo.sort(key=lambda each: each.reduction.result.symptom != Outcome.WRONG)
-        hangs = [each for each in todo if each.reduction.result.outcome is Outcome.HANG]
-        for failures in ([each for each in todo if each not in hangs], hangs):
-            self._reduce_together(deque(failures), deadline)
+    def _start_reductions(self) -> None:
+        while len(self._running) < max(1, self.workers.size // _PER_REDUCTION):
+            waiting = [
+                each
+                for each in self.failures
+                if not (each.reduction.finished or each in self._running)
+                and (self.launches or each.reduction.result.before_launch)
+            ]
+            if not waiting:
+                return
+            self._step(min(waiting, key=self._rank), [])
 
-    def _reduce_together(self, waiting: deque[Failure], deadline: float) -> None:
-        """Several reductions share each round."""
-        room = self.workers * _CANDIDATES
-        running: list[tuple[Failure, Generator[Round, Sequence[Result], None], Round]] = []
-        while (waiting or running) and self._has_time(deadline):
-            start = time.monotonic()
-            while waiting and len(running) <= room // _WIDTH:
-                steps = (failure := waiting.popleft()).reduction.rounds(min(_WIDTH, room))
-                running.append((failure, steps, next(steps)))
-            programs = [program for *_, round in running for program in round.programs]
-            packs = list(self._packs([round for *_, round in running]))
-            results = self.execute(Job(packs, programs=programs), deadline)
-            if len(results) < len(programs):
-                return  # The run was stopped, and a missing result must not count as a pass.
-            ordered, previous, running = (results[n] for n in range(len(programs))), running, []
-            for failure, steps, round in previous:
-                try:
-                    following = steps.send([next(ordered) for _ in round.programs])
-                    running.append((failure, steps, following))
-                except StopIteration:
-                    pass
-            for failure, *_ in previous:
-                failure.seconds += time.monotonic() - start
-            self.save()
+    def _rank(self, failure: Failure) -> tuple[bool, ...]:
+        """Hangs go last, since each round waits for one. Wrong results that may be new go first."""
+        reduction, triggers = failure.reduction, self.language.triggers
+        may_be_met = any(triggers[name](reduction.program) for name in self.met)
+        outcome = reduction.result.outcome
+        return outcome is Outcome.HANG, may_be_met, outcome is not Outcome.WRONG
 
-    def _packs(self, rounds: Sequence[Round]) -> Iterator[list[int]]:
-        """Only programs of one round, with the same options, are compiled together."""
-        first, total = 0, sum(len(round.programs) for round in rounds)
-        most = min(self.language.emitter.dialect.pack, -(-total // self.workers))
-        for round in rounds:
-            step, numbered = 1 if round.alone else most, list(enumerate(round.programs, first))
-            for options in dict.fromkeys(program.options for program in round.programs):
-                numbers = [number for number, program in numbered if program.options == options]
-                yield from (numbers[n : n + step] for n in range(0, len(numbers), step))
-            first += len(round.programs)
+    def _step(self, failure: Failure, results: Sequence[Result]) -> None:
+        self._running[failure] = {}
+        self.workers.submit(Step(failure.seed, failure.reduction, results, failure.avoided))
 
-    def _has_time(self, deadline: float) -> bool:
-        return time.monotonic() < deadline and not self.stopped()
+    def _jobs(self, failure: Failure) -> Iterator[Job]:
+        round, seed = failure.reduction.round, failure.seed
+        for number, program in enumerate(round.alone):
+            yield Job({number: program}, seed, fresh=number == 0)
+        candidates = list(enumerate(round.candidates, len(round.alone)))
+        shared = min(self.workers.size, _PER_REDUCTION - len(round.alone))
+        count = len(candidates) if self._pack == 1 else min(shared, len(candidates))
+        launches = not failure.reduction.result.before_launch
+        for first in range(count):
+            yield Job(dict(candidates[first::count]), seed, launches=launches)

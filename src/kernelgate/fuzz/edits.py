@@ -38,10 +38,11 @@ def apply(program: Program, chosen: Sequence[Edit]) -> Program:
     """Of two edits to one node the earlier wins, and an edit to a node hides those inside it."""
     nodes = {path: node for edit in reversed(chosen) for path, node in edit.nodes.items()}
     fields = {name: value for edit in reversed(chosen) for name, value in edit.fields.items()}
+    above = {path[:length] for path in nodes for length in range(len(path))}
 
     def rebuilt(node: Node, path: Path) -> Node:
-        if path in nodes:
-            return nodes[path]
+        if path in nodes or path not in above:
+            return nodes.get(path, node)
         args = [rebuilt(arg, (*path, n)) for n, arg in enumerate(node.args)]
         if node.op == "body":
             args = [each for arg in args for each in (arg.args if arg.op == "body" else [arg])]

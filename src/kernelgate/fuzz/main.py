@@ -1,69 +1,141 @@
 """The process that `kernelgate fuzz` starts in an env: runs a campaign, and shows its progress."""
 
+import contextlib
+import ctypes
+import functools
+import gc
 import importlib
 import signal
 import sys
 import time
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-from kernelgate.errors import MachineError
-from kernelgate.fuzz.batches import Batches, Job
+from kernelgate.errors import InputError, MachineError
 from kernelgate.fuzz.campaign import Campaign
-from kernelgate.fuzz.findings import Findings
+from kernelgate.fuzz.findings import Findings, read_failures
 from kernelgate.fuzz.language import Language
-from kernelgate.fuzz.results import Result
+from kernelgate.fuzz.pool import Pool, Send
+from kernelgate.fuzz.tasks import Task
+from kernelgate.machine import driver
+from kernelgate.machine.hardware import Target
 from kernelgate.machine.manifest import read_manifest
 from kernelgate.records.known_issues import read_known_issues
 from kernelgate.records.outcomes import EVIDENCE, Outcome
 
 FOUND, USAGE, UNKNOWN, INTERRUPTED = 1, 2, 3, 130
-#: The seconds between two lines of progress, where they cannot overwrite each other.
-_LOG_SECONDS = 30
+#: The seconds between two saves, and between two lines of progress that go to a file.
+_SAVE_SECONDS, _LOG_SECONDS = 1, 30
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def main(
     languages: Mapping[str, Language],
+    work: Callable[[str, Target, Task, Send], None],
     *,
-    command: Sequence[str],
     folder: str,
     scratch: str,
-    seed: int,
+    arch: str,
+    runs: bool,
+    start: float,
+    seed: int | None,
     seconds: float,
     workers: int,
     reduce: bool,
     rediscover: bool,
+    earlier: str | None,
 ) -> int:
-    """`command` starts pytest on the suite, and the findings go into `folder`."""
+    """Search from `seed`, or reduce the failures in the folder `earlier`, and write to `folder`.
+
+    `work` does a task in a worker, for a toolchain's name. The time counts from `start`.
+    """
     manifest = read_manifest(Path(sys.prefix))
     if not manifest or manifest.toolchain.name not in languages:
         print(f"kernelgate: programs are generated for {', '.join(languages)}", file=sys.stderr)
         return USAGE
     toolchain, issues = manifest.toolchain, read_known_issues()
-    language, batches = languages[toolchain.name], Batches(command, Path(scratch))
+    language, own = languages[toolchain.name], [each for each in issues if each.affects(toolchain)]
     avoided = language.avoided(issues, toolchain, rediscover=rediscover)
-    campaign = Campaign(language, avoided, batches, workers, seed)
-    findings = Findings(Path(folder), campaign, [i for i in issues if i.affects(toolchain)])
-    display = _Display(manifest.env, campaign, batches, seconds)
+    importlib.import_module(language.emitter.surface[0])
+    _keep_freed_memory()
+    gc.freeze()  # Else each worker's collector would walk all modules, and so copy their pages.
+    # A fork cannot use CUDA once an import has initialised it, or has tried to in vain.
+    forks = not driver.is_initialized() if runs else not driver.loaded()
+    worker = functools.partial(work, toolchain.name, Target(arch, runs))
+    pool = Pool(worker, workers, Path(scratch), "fork" if forks else "spawn")
+    campaign = Campaign(language, own, avoided, pool, seed, runs)
     facts = {"env": manifest.env, "version": toolchain.version, "seed": seed}
-    campaign.save = lambda: findings.write(batches.target, **facts)
-    campaign.stopped, campaign.execute = lambda: batches.interrupted, display.execute
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, lambda *_: setattr(batches, "interrupted", True))
+    findings = Findings(Path(folder), campaign, arch, **facts)
+    campaign.log = findings.log
     try:
-        campaign.run(seconds, 0.5 if reduce else 0)
-    except MachineError as error:
+        campaign.failures += read_failures(Path(earlier), manifest.env) if earlier else ()
+        with contextlib.closing(pool):
+            steps = campaign.run(start, seconds, 1 if earlier else reduce / 2)
+            is_whole = _follow(steps, campaign, findings, manifest.env, start, seconds)
+    except (InputError, MachineError) as error:
         print(f"\nkernelgate: {error}", file=sys.stderr)
-        return UNKNOWN
-    display.end(findings)
-    if batches.interrupted:
+        return USAGE if isinstance(error, InputError) else UNKNOWN
+    if not is_whole:
         return INTERRUPTED
-    _write_unused(language, batches.names, findings.folder / "unused-names.txt")
+    if earlier:
+        return FOUND if campaign.failures else 0
+    _write_unused(language, campaign.names, findings.folder / "unused-names.txt")
     if campaign.failures:
         return FOUND
     is_sound = campaign.outcomes.keys() & EVIDENCE and not campaign.outcomes[Outcome.MACHINE_ERROR]
     return 0 if is_sound else UNKNOWN
+
+
+def _keep_freed_memory() -> None:
+    """TileLang makes and frees a solver very often, and malloc would map it anew each time."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_TRIM_THRESHOLD, 2**30)
+    libc.mallopt(_MMAP_THRESHOLD, 2**25)
+
+
+def _follow(
+    steps: Iterator[None],
+    campaign: Campaign,
+    findings: Findings,
+    env: str,
+    start: float,
+    seconds: float,
+) -> bool:
+    """Save and show the progress, and at any end the results. Returns False after Ctrl-C."""
+    signals: list[int] = []
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda number, _: signals.append(number))
+    saved = logged = 0.0
+    try:
+        for _ in steps:
+            if signals:
+                break
+            if (passed := time.monotonic() - start) < saved + _SAVE_SECONDS:
+                continue
+            findings.write(saved := passed)
+            line = f"{env}: {max(seconds - passed, 0):.0f} s left; {_tally(campaign)}"
+            if sys.stderr.isatty():
+                print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+            elif passed > logged + _LOG_SECONDS:
+                logged = passed
+                print(line, file=sys.stderr)
+    finally:
+        summary = findings.write(time.monotonic() - start)
+        if sys.stderr.isatty():
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        print(f"{env}: {_tally(campaign)}")
+        _show_findings(summary, findings.folder)
+    return not signals
+
+
+def _show_findings(summary: Mapping[str, Any], folder: Path) -> None:
+    for group, failures in summary["groups"].items():
+        count = sum(1 + len(each["others"]) for each in failures)
+        print(f"{count:5} {group}\n      {folder}/seed-{failures[0]['seed']}")
+    if (known := summary["rediscovered"])["count"]:
+        print(f"met {known['count']} of the {known['listed']} wrong results that are listed")
+    print(f"summary: {folder / 'summary.json'}")
 
 
 def _write_unused(language: Language, used: set[str], path: Path) -> None:
@@ -74,41 +146,8 @@ def _write_unused(language: Language, used: set[str], path: Path) -> None:
     print(f"no program used {len(unused)} of the {len(public)} public names of {module}: {path}")
 
 
-class _Display:
-    def __init__(self, env: str, campaign: Campaign, batches: Batches, seconds: float) -> None:
-        self._env, self._campaign, self._batches = env, campaign, batches
-        self._shown, self._end = time.monotonic(), time.monotonic() + seconds
-
-    def execute(self, job: Job, deadline: float) -> dict[int, Result]:
-        self._batches.progress = lambda results: self._show(job, results)
-        return self._batches(job, deadline)
-
-    def end(self, findings: Findings) -> None:
-        if sys.stderr.isatty():
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-        print(f"{self._env}: {_tally(self._campaign.outcomes)}")
-        for group, failures in findings.groups().items():
-            count = sum(1 + len(each["others"]) for each in failures)
-            print(f"{count:5} {group}\n      {findings.folder}/seed-{failures[0]['seed']}")
-        if uncollected := self._campaign.uncollected:
-            print(f"{len(uncollected):5} more, whose seeds are in the summary")
-        print(f"summary: {findings.folder / 'summary.json'}")
-
-    def _show(self, job: Job, results: dict[int, Result]) -> None:
-        outcomes, failures = self._campaign.outcomes, self._campaign.failures
-        if job.programs:
-            done = sum(each.reduction.finished for each in failures)
-            state = f"reducing, {done} of {len(failures)} done"
-        else:
-            state = _tally(outcomes + Counter(each.outcome for each in results.values()))
-        line = f"{self._env}: {max(self._end - time.monotonic(), 0):.0f} s left; {state}"
-        if sys.stderr.isatty():
-            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
-        elif time.monotonic() > self._shown + _LOG_SECONDS:
-            self._shown = time.monotonic()
-            print(line, file=sys.stderr)
-
-
-def _tally(outcomes: Counter[Outcome]) -> str:
+def _tally(campaign: Campaign) -> str:
+    outcomes, failures = campaign.outcomes, campaign.failures
     parts = [f"{count} {outcome}" for outcome, count in outcomes.most_common()]
-    return ", ".join([f"{outcomes.total()} programs", *parts])
+    reduced = f"; {sum(each.reduction.finished for each in failures)} of {len(failures)} reduced"
+    return ", ".join([f"{outcomes.total()} programs", *parts]) + reduced * bool(failures)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from kernelgate.fuzz.program import Number, Program
-from kernelgate.records.outcomes import EVIDENCE, FAILURES, Outcome
+from kernelgate.records.outcomes import EVIDENCE, FAILURES, Outcome, Phase
 
 #: An output's name, a flat index in it, what the kernel gave there, and the right value.
 Mismatch = tuple[str, int, Number | str, Number]
@@ -27,19 +27,23 @@ class Result:
 
     @property
     def failed(self) -> bool:
-        """A generated program has no race, so a result that comes and goes is a failure too."""
-        return self.outcome in FAILURES or self.outcome is Outcome.FLAKY
+        return self.outcome in FAILURES
 
     @property
     def good(self) -> bool:
         return self.outcome in EVIDENCE
 
     @property
+    def before_launch(self) -> bool:
+        """Whether the compiler itself has failed, which needs no GPU to show again."""
+        in_compile = f"the {Phase.COMPILE} phase" in self.message
+        return self.outcome is Outcome.COMPILE_ERROR or in_compile
+
+    @property
     def symptom(self) -> str:
         """The outcome and the start of its errors, without what changes as a program shrinks."""
         if not self.names_its_cause:
-            # A race is wrong in one run and flaky in the next.
-            return str(Outcome.WRONG if self.message.startswith("wrong, then") else self.outcome)
+            return str(self.outcome)
         lines = _COLOUR.sub("", self.message).strip().splitlines()
         telling = list(islice(filter(_TELLING.search, lines), 3)) or lines[:1]
         starts = (re.findall(r"[A-Za-z_]{2,}", _VARYING.sub("", line))[:9] for line in telling)
@@ -47,7 +51,7 @@ class Result:
 
     @property
     def names_its_cause(self) -> bool:
-        return self.outcome not in (Outcome.WRONG, Outcome.FAULT, Outcome.HANG, Outcome.FLAKY)
+        return self.outcome not in (Outcome.WRONG, Outcome.FAULT, Outcome.HANG)
 
 
 def cause(program: Program, result: Result) -> str:

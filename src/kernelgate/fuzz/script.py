@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from kernelgate.fuzz.emit import Emitter
 from kernelgate.fuzz.interpret import PRIME, answers
-from kernelgate.fuzz.program import Buffer
+from kernelgate.fuzz.program import Buffer, Program
 from kernelgate.fuzz.results import Mismatch
 
 _FILLED = f"""def filled(shape, strides, dtype, pool, salt):
@@ -16,16 +16,29 @@ _FILLED = f"""def filled(shape, strides, dtype, pool, salt):
 """
 #: An output of more elements is compared by its hash, unless it is known where it is wrong.
 _MOST_LISTED = 64
-#: A longer script loses its blank lines.
+#: A longer script loses its blank lines, and then has one line for its tensors and each check.
 _SHORT_LINES = 40
+_SHORTENINGS = ((r"\n+", "\n"), (r"(?<=\d\))\n(?=\w+ = filled)|\n(?=assert )", "; "))
 
 
-def script(emitter: Emitter, arch: str, mismatches: Sequence[Mismatch] = ()) -> str:
-    """The script asserts the right values: at `mismatches`, or else everywhere."""
-    buffers, wanted = emitter.program.buffers, answers(emitter.program)
-    lines = ["import torch", emitter.source(arch), _FILLED]
-    lines += [f"{each.name} = {_filled(each)}" for each in buffers]
-    lines.append(f"launch({', '.join(each.name for each in buffers)})")
+def script(
+    emitter: Emitter, arch: str, mismatches: Sequence[Mismatch] = (), *, launches: bool = True
+) -> str:
+    """A script that `launches` asserts the right values: at `mismatches`, or else everywhere."""
+    buffers, lines = emitter.program.buffers, ["import torch", emitter.source(arch)]
+    if launches:
+        names = ", ".join(each.name for each in buffers)
+        lines += [_FILLED, *(f"{each.name} = {_filled(each)}" for each in buffers)]
+        lines += [f"launch({names})", *_checks(emitter.program, mismatches)]
+    text = "\n".join(lines).rstrip() + "\n"
+    for pattern, shorter in _SHORTENINGS:
+        if text.count("\n") > _SHORT_LINES:
+            text = re.sub(pattern, shorter, text)
+    return text
+
+
+def _checks(program: Program, mismatches: Sequence[Mismatch]) -> Iterator[str]:
+    wanted = answers(program)
     for name in [mismatches[0][0]] if mismatches else wanted:
         got, values = f"{name}.flatten().tolist()", wanted[name].flatten().tolist()
         if places := [place for output, place, *_ in mismatches if output == name]:
@@ -34,9 +47,8 @@ def script(emitter: Emitter, arch: str, mismatches: Sequence[Mismatch] = ()) -> 
             got, want = f"hash(tuple({got}))", repr(hash(tuple(values)))
         else:
             want = repr(values)
-        lines += [f"got, want = {got}, {want}", 'assert got == want, f"got {got}, want {want}"']
-    text = "\n".join(lines) + "\n"
-    return text if text.count("\n") <= _SHORT_LINES else re.sub(r"\n+", "\n", text)
+        yield f"got, want = {got}, {want}"
+        yield 'assert got == want, f"got {got}, want {want}"'
 
 
 def _filled(buffer: Buffer) -> str:
