@@ -19,7 +19,7 @@ def command(
     workers: Annotated[
         int | None, typer.Option(min=1, show_default="one a core", help="Programs at a time.")
     ] = None,
-    reduce: Annotated[bool, typer.Option(help="Spend up to half the time on reductions.")] = True,
+    reduce: Annotated[bool, typer.Option(help="Reduce failures while the search goes on.")] = True,
     rediscover: Annotated[
         bool,
         typer.Option("--rediscover", help="Do not steer round known wrong results and faults."),

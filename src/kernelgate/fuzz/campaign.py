@@ -44,6 +44,8 @@ class Failure:
     others: list[int] = field(default_factory=list)
     #: The time that its reduction has taken.
     seconds: float = 0.0
+    #: Whether it has the trigger of a known issue that an earlier failure has met.
+    may_be_met: bool = False
 
 
 @dataclass
@@ -140,6 +142,7 @@ class Campaign:
         if reply.finished:
             del self._running[failure]
             self.met.update(self.resembled(failure))
+            self._note_met()
         else:
             for job in self._jobs(failure):
                 self.workers.submit(job)
@@ -154,6 +157,8 @@ class Campaign:
         elif len(alike) < _MOST_ALIKE:
             program = self.language.program(seed, avoided)
             self.failures.append(Failure(seed, Reduction(program, result), avoided))
+            if not self.met.issubset(avoided):
+                self._note_met()
 
     def _start_reductions(self) -> None:
         while len(self._running) < max(1, self.workers.size // _PER_REDUCTION):
@@ -165,14 +170,21 @@ class Campaign:
             ]
             if not waiting:
                 return
-            self._step(min(waiting, key=self._rank), [])
+            failure = min(waiting, key=self._rank)
+            if failure.may_be_met and self._running and self.next_seed is not None:
+                return  # The search, which now steers round that issue, will find more.
+            self._step(failure, [])
 
     def _rank(self, failure: Failure) -> tuple[bool, ...]:
-        """Hangs go last, since each round waits for one. Wrong results that may be new go first."""
-        reduction, triggers = failure.reduction, self.language.triggers
-        may_be_met = any(triggers[name](reduction.program) for name in self.met)
-        outcome = reduction.result.outcome
-        return outcome is Outcome.HANG, may_be_met, outcome is not Outcome.WRONG
+        """Wrong results go first. A hang waits, since each of its rounds lasts a deadline."""
+        outcome = failure.reduction.result.outcome
+        return failure.may_be_met, outcome is Outcome.HANG, outcome is not Outcome.WRONG
+
+    def _note_met(self) -> None:
+        triggers = {self.language.triggers[name] for name in self.met}
+        for each in self.failures:
+            if not (each.may_be_met or each.reduction.finished):
+                each.may_be_met = any(trigger(each.reduction.program) for trigger in triggers)
 
     def _step(self, failure: Failure, results: Sequence[Result]) -> None:
         self._running[failure] = {}

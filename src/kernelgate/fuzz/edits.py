@@ -134,7 +134,8 @@ def _plainer(program: Program) -> Iterator[dict[str, Any]]:
     yield {"buffers": tuple(replace(each, padding=0) for each in program.buffers)}
     if program.per_thread:
         yield {"rows": 32, "threads": 32}
-    elif program.rows % 2 == 0:
-        yield {"rows": program.rows // 2}
-    if program.cols % 2 == 0 and program.cols > 2:
-        yield {"cols": program.cols // 2}
+    for part in (2, 4, 16):
+        if program.rows % part == 0 and not program.per_thread:
+            yield {"rows": program.rows // part}
+        if program.cols % part == 0 and program.cols > part:
+            yield {"cols": program.cols // part}

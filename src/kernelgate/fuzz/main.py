@@ -71,7 +71,9 @@ def main(
     try:
         campaign.failures += read_failures(Path(earlier), manifest.env) if earlier else ()
         with contextlib.closing(pool):
-            steps = campaign.run(start, seconds, 1 if earlier else reduce / 2)
+            # Only a reduced failure counts as rediscovered.
+            share = 1 if earlier else reduce * (0.8 if rediscover else 0.5)
+            steps = campaign.run(start, seconds, share)
             is_whole = _follow(steps, campaign, findings, manifest.env, start, seconds)
     except (InputError, MachineError) as error:
         print(f"\nkernelgate: {error}", file=sys.stderr)
