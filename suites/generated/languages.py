@@ -14,4 +14,4 @@ LANGUAGES = {
 
 #: A digest of the first seeds' scripts. The generator lies outside this suite, so a test demands a
 #: new value whenever a seed changes its meaning, and that marks the recorded results as older.
-FINGERPRINT = "06de821f49c055c5"
+FINGERPRINT = "20cf1f6425b66682"
