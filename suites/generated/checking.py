@@ -1,7 +1,9 @@
 """Draws and builds the programs of the fixed seeds."""
 
 import functools
+from unittest import mock
 
+from kernelgate.case import hooks
 from kernelgate.fuzz.program import Program
 from kernelgate.suites.generated.building import Launch, build_alone
 from kernelgate.suites.generated.languages import LANGUAGES
@@ -28,14 +30,17 @@ def build(gpu: Gpu, seed: int, pack: range) -> Launch:
         unsupported(f"this suite builds for NVIDIA GPUs, and not for {gpu.target.arch}")
     if len(pack) == 1:
         return gpu.build(build_alone, LANGUAGE.emitter, program_of(seed), gpu.target)
-    launch = gpu.build(_build_pack, pack, gpu.target)[seed]
+    from kernelgate.suites.generated.tilelang_packs import build_numbered
+
+    gpu.build(_fill_cache, pack, gpu.target)
+    launch: Launch = gpu.build(build_numbered, seed, program_of(seed), gpu.target).launch
     own_kernels(f"main_{seed}_kernel")
-    if isinstance(launch, Exception):
-        raise launch
     return launch
 
 
-def _build_pack(pack: range, target: Target) -> dict[int, Launch | Exception]:
+def _fill_cache(pack: range, target: Target) -> None:
+    """Each case then takes its kernel from TileLang's cache, so that it records no other's."""
     from kernelgate.suites.generated.tilelang_packs import build_pack
 
-    return build_pack({seed: program_of(seed) for seed in pack}, target)
+    with mock.patch.object(hooks, "compiled"):
+        build_pack({seed: program_of(seed) for seed in pack}, target)

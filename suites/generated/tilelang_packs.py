@@ -8,6 +8,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from types import ModuleType
 from typing import Any
 from unittest import mock
 
@@ -24,13 +25,18 @@ _DYNAMIC_SHARED = re.compile(r"extern __shared__ .* (\w+)\[\];")
 _BLAMED = re.compile(r"main_(\d+)(?:\.cu\(\d+\): error|\.cu$|_kernel')", re.MULTILINE)
 
 
+def build_numbered(number: int, program: Program, target: Target) -> ModuleType:
+    """The program's module, in which the kernel is called `main_NUMBER_kernel`."""
+    return imported(re.sub(r"\bmain\b", f"main_{number}", TileLang(program).source(target.arch)))
+
+
 def build_pack(
     programs: Mapping[int, Program],
     target: Target,
     starting: Callable[[int | None], None] = lambda number: None,
     until: float = math.inf,
 ) -> dict[int, Launch | Exception]:
-    """By number, each program's launch or its own error. Its kernel is `main_NUMBER_kernel`.
+    """By number, each program's launch or its own error.
 
     `starting` is called with the number of each program in turn, and with None before nvcc. Past
     the `time.monotonic` of `until`, no further program is begun.
@@ -46,10 +52,9 @@ def build_pack(
         while waiting and not (begun and time.monotonic() > until):
             begun.append(number := waiting.pop(0))
             starting(number)
-            source = TileLang(programs[number]).source(target.arch)
             try:
                 with phase("compile"):
-                    module = imported(re.sub(r"\bmain\b", f"main_{number}", source))
+                    module = build_numbered(number, programs[number], target)
                     if target.runs:
                         load_stub(module.compiled)
                 built[number] = module.launch

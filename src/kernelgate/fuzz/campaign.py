@@ -13,7 +13,7 @@ from kernelgate.fuzz.tasks import Answer, Job, Reply, Step, Task
 from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.outcomes import Outcome
 
-#: The workers that a running reduction takes from the search.
+#: The workers that a running reduction takes from the search. The only one may get twice as many.
 _PER_REDUCTION = 4
 #: Further failures with no error to tell them apart are only logged.
 _MOST_ALIKE = 100
@@ -81,7 +81,7 @@ class Campaign:
         while True:
             if last < end and self.reduce_seconds < seconds * reduce_share:
                 self._start_reductions()
-            reducing = min(size, _PER_REDUCTION * len(self._running))
+            reducing = min(size, self._share * len(self._running))
             searching = self._search(size - reducing, end)
             if last > end + _GRACE or not (searching or (self._running and last < end)):
                 return
@@ -116,6 +116,12 @@ class Campaign:
             self.workers.submit(Job(dict.fromkeys(seeds), avoided=avoided, until=until))
             self.next_seed, count = seeds.stop, count + 1
         return count
+
+    @property
+    def _share(self) -> int:
+        """The workers of each running reduction."""
+        has_room = len(self._running) == 1 and self.workers.size >= 4 * _PER_REDUCTION
+        return _PER_REDUCTION * (1 + has_room)
 
     @property
     def _pack(self) -> int:
@@ -195,7 +201,7 @@ class Campaign:
         for number, program in enumerate(round.alone):
             yield Job({number: program}, seed, fresh=number == 0)
         candidates = list(enumerate(round.candidates, len(round.alone)))
-        shared = min(self.workers.size, _PER_REDUCTION - len(round.alone))
+        shared = min(self.workers.size, self._share - len(round.alone))
         count = len(candidates) if self._pack == 1 else min(shared, len(candidates))
         launches = not failure.reduction.result.before_launch
         for first in range(count):
