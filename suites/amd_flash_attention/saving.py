@@ -10,7 +10,7 @@ from typing import Any
 import tilelang.language as T
 from tilelang.autotuner import AutoTuner
 
-from kernelgate.fixtures.tilelang_targets import compile_kernel, tvm_target
+from kernelgate.fixtures.tilelang_targets import compile_whole, tvm_target
 from kernelgate.suites.amd_flash_attention.grids import ORDINARY
 from kernelgate.suites.amd_flash_attention.kernel import flash_attention
 from kernelgate.suites.amd_flash_attention.variants import Tiling, Variant
@@ -25,9 +25,7 @@ DOUBLED = 64
 def attention(arch: str, backend: str) -> Any:
     """Of a fixed shape, as in the report: the older NVRTC backends take no scalar argument."""
     options = {"execution_backend": backend, "pass_configs": SAVED.pass_configs}
-    return compile_kernel(
-        flash_attention(SAVED, fixed=ORDINARY), Target(arch, runs=True), **options
-    )
+    return compile_whole(flash_attention(SAVED, fixed=ORDINARY), Target(arch, runs=True), **options)
 
 
 def doubling(arch: str) -> Any:
@@ -41,7 +39,7 @@ def doubling(arch: str) -> Any:
         for i in T.serial(DOUBLED):
             Y[i] = 2 * X[i]
 
-    return compile_kernel(doubling_kernel, Target(arch, runs=True))
+    return compile_whole(doubling_kernel, Target(arch, runs=True))
 
 
 def candidate(block_n: int) -> Any:
