@@ -5,7 +5,7 @@ from kernelgate.fixtures.production import assert_copies_close, on_the_gpu
 from kernelgate.suites.amd_flash_attention.grids import FAST, KERNELS, ORDINARY, edges, turns
 from kernelgate.suites.amd_flash_attention.launching import build, check
 from kernelgate.suites.amd_flash_attention.variants import Shape, Tiling, Variant
-from kernelgate.testing import cases, same_kernel, timed
+from kernelgate.testing import cases, deadline, same_kernel, timed
 
 pytestmark = same_kernel("kernel")
 
@@ -20,6 +20,7 @@ def test_pipeline_restarts_for_each_tile(gpu, kernel, shape):
     check(gpu, build(gpu, kernel), kernel, shape)
 
 
+@deadline("launch", 8)
 @cases("kernel", [Variant(Tiling(64, 64, 128), causal=True, specialised=True)])
 def test_while_with_default_passes(gpu, kernel):
     """The other `while` kernels turn warp specialisation off, which some versions need."""
