@@ -4,19 +4,23 @@ Most of a build is nvcc reading headers, so a dozen kernels cost little more tha
 its own launch, threads and shared memory, and a fault in one cannot reach the case of another.
 """
 
-import warnings
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 
 import tilelang
 import torch
 from packaging.version import Version
 from tilelang import tvm
+from tilelang.env import env
 
 from kernelgate.fixtures.tilelang_targets import compile_kernel, lower
 from kernelgate.suites.language.tilelang_probes.probe import PASSES, Pack, Probe
+from kernelgate.suites.language.tilelang_probes.rejections import build_accepted
 from kernelgate.testing import Gpu, Target, own_kernels
 
 # 0.1.10 renamed the module.
@@ -24,6 +28,8 @@ tir = getattr(tvm, "tirx", None) or tvm.tir
 #: Before 0.1.9, InjectTmaBarrier crashes on a function of several kernels if one uses TMA.
 _PACKS_TMA = Version(tilelang.__version__) >= Version("0.1.9")
 
+K = TypeVar("K")
+T = TypeVar("T")
 Kernel = Callable[..., Any]
 
 
@@ -95,30 +101,51 @@ def _make_names_unique(function: Any, number: int) -> None:
 
 def _build_alone(probe: Probe, target: Target) -> Kernel:
     options = dict(PASSES[probe.passes])
-    kernel: Kernel = compile_kernel(probe.program().kernel, target, pass_configs=options)
+    kernel: Kernel = compile_kernel(_traced(probe), target, pass_configs=options)
     return kernel
 
 
+def build_packed(
+    tracers: Mapping[K, Callable[[], Any]],
+    together: Callable[[dict[K, Any]], dict[K, T]],
+    target: Target,
+    options: Mapping[str, bool],
+) -> dict[K, T]:
+    """`together` of the traced functions that compile as one.
+
+    Errors are dropped here, so the caller must build each missing one alone, in its own case.
+    """
+    texts = {}
+    for key, trace in tracers.items():
+        with suppress(Exception):
+            texts[key] = trace().script()
+    keys = list(texts)
+
+    def fits(number: int) -> bool:
+        try:
+            source = lower(tracers[keys[number]](), target.arch, options)
+        except Exception:
+            return False
+        return _PACKS_TMA or "tma_" not in source
+
+    def build(members: list[int]) -> dict[K, T]:
+        # Traced anew, since `merged` renames their buffers.
+        return together({keys[number]: tracers[keys[number]]() for number in members})
+
+    pack = repr((tilelang.__version__, target, options, *texts.values()))
+    note = Path(env.TILELANG_CACHE_DIR, "packs", hashlib.sha256(pack.encode()).hexdigest())
+    return build_accepted(len(keys), build, fits, note, screen=not _PACKS_TMA) or {}
+
+
 def _build_pack(pack: Pack, target: Target) -> dict[Probe, Kernel]:
-    """Errors are dropped here only because `build` raises them again, each in its own case."""
     options = dict(PASSES[pack.probes[0].passes])
-    traced, lowered = {}, {}
-    for probe in pack.probes:
-        with suppress(Exception):
-            if _PACKS_TMA or "tma_" not in lower(probe.program().kernel, target.arch, options):
-                traced[probe] = probe.program().kernel
-    with suppress(Exception):
-        return _build_together(traced, target, options)
-    for probe in traced:
-        with suppress(Exception):
-            lower(probe.program().kernel, target.arch, options)
-            lowered[probe] = probe.program().kernel
-    if len(lowered) < len(traced):
-        with suppress(Exception):
-            return _build_together(lowered, target, options)
-    if lowered:
-        warnings.warn(f"the pack of {pack} failed, so its probes build one by one", stacklevel=1)
-    return {}
+    tracers = {each: partial(_traced, each) for each in pack.probes}
+    together = partial(_build_together, target=target, options=options)
+    return build_packed(tracers, together, target, options)
+
+
+def _traced(probe: Probe) -> Any:
+    return probe.program().kernel
 
 
 def _build_together(

@@ -63,7 +63,7 @@ RASTERS = [((5, 7, 2), 3, "row"), ((7, 5, 1), 4, "column"), ((2, 3, 1), 10, "row
 
 
 @same_kernel("pack")
-@packed(sweep(copies.tiled_copy, "route, dtype, tile, threads, edge", TILED))
+@packed(sweep(copies.tiled_copy, "route, dtype, tile, threads, edge", TILED), alone=["*=384x8-*"])
 def test_tiles_arrive_whole(gpu, probe, pack):
     check(gpu, probe, pack)
 
