@@ -96,6 +96,15 @@ def test_advice_names_the_known_issues_that_its_run_did_not_try():
     assert given.basis[-1] == "The run did not try 1 known issue listed for it."
 
 
+@pytest.mark.parametrize(("listed", "version"), [({}, "1"), ({"generated": "now"}, None)])
+def test_a_run_is_whole_without_a_suite_only_if_that_came_later(listed, version):
+    suites = SUITES | {"generated": Suite("now", frozenset({"suites/generated/test_g.py::test"}))}
+    whole = run("1")
+    whole = replace(whole, run=replace(whole.run, suites={"s": "now"} | listed))
+    (given,) = matrix_of(ReportData([whole], (), suites)).advice
+    assert given.version == version
+
+
 def test_advice_from_an_older_suite_says_so():
     assert advice(run("1", count=5, digest="old")).basis == (
         "Only 1 cu12 has a whole run: 5 of 5 cases passed.",

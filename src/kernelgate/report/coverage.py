@@ -90,7 +90,11 @@ class Coverage:
             tests = set(absent) - cases.keys() - {id.partition("[")[0] for id in cases}
             older = built_in and versions.get(suite) != built_in.digest
             grown = built_in and older and len(tests) <= MAX_ADDED_SHARE * len(built_in.tests)
+            # A run names every built-in suite that it could have run.
+            new = built_in and record.run.suites and suite not in record.run.suites
             missing[suite] = (
-                MissingCases(cases, added=len(tests)) if grown else MissingCases(cases, len(tests))
+                MissingCases(cases, added=len(tests))
+                if grown or new
+                else MissingCases(cases, len(tests))
             )
         return missing

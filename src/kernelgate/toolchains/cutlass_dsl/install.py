@@ -15,7 +15,13 @@ class CutlassDsl(Toolchain):
     package = "cutlass"
     kernel_decorator = "kernel"
     factors = ("cu13",)
-    suites = ("flash_attention_4", "schedulers", "language/cute_probes", "language/surface")
+    suites = (
+        "flash_attention_4",
+        "schedulers",
+        "language/cute_probes",
+        "language/surface",
+        "generated",
+    )
     preload = ("cutlass.cute",)
     # FlashAttention 2's regular `flash_attn` package would hide version 4's namespace package.
     owns = ("nvidia-cutlass*", "flash-attn*", "fa4", "quack-kernels", "apache-tvm-ffi")

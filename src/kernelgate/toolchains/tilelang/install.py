@@ -21,6 +21,7 @@ class TileLang(Toolchain):
         "reduce_tails",
         "language/tilelang_probes",
         "language/surface",
+        "generated",
     )
     preload = ("tilelang",)
     owns = ("tilelang", "apache-tvm-ffi")
