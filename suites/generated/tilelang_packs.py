@@ -14,10 +14,10 @@ from unittest import mock
 
 from tilelang.contrib import nvcc
 
+from kernelgate.fixtures.tilelang_targets import load_stub, shortcuts
 from kernelgate.fuzz.program import Program
 from kernelgate.suites.generated.building import Launch, imported
 from kernelgate.suites.generated.tilelang_source import TileLang
-from kernelgate.suites.generated.tilelang_stubs import load_stub, quick_stubs
 from kernelgate.testing import Target, phase
 
 _DYNAMIC_SHARED = re.compile(r"extern __shared__ .* (\w+)\[\];")
@@ -46,7 +46,6 @@ def build_pack(
     #: By nvcc's options and then by number, the sources that it has yet to compile.
     sources: dict[str, dict[int, str]] = {}
     cubins: dict[int, Any] = {}
-    real = nvcc.compile_cuda
 
     def build_waiting() -> None:
         while waiting and not (begun and time.monotonic() > until):
@@ -55,8 +54,7 @@ def build_pack(
             try:
                 with phase("compile"):
                     module = build_numbered(number, programs[number], target)
-                    if target.runs:
-                        load_stub(module.compiled)
+                    load_stub(module.compiled, target)
                 built[number] = module.launch
             except Exception as error:
                 built[number] = error
@@ -70,8 +68,10 @@ def build_pack(
         starting(number)
         return cubins.get(number) or real(code, *args, **kwargs)
 
-    with mock.patch.object(nvcc, "compile_cuda", compile_cuda), quick_stubs():
-        build_waiting()
+    with shortcuts(target):
+        real = nvcc.compile_cuda
+        with mock.patch.object(nvcc, "compile_cuda", compile_cuda):
+            build_waiting()
     return built
 
 
