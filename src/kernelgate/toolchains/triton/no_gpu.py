@@ -21,6 +21,7 @@ _REGISTERS, _UNIT = 65536, 8
 def patches(model: GpuModel) -> list[Patch]:
     def set_up_utilities(self: Any) -> None:
         self.load_binary = _load
+        self.unload_module = lambda module: None  # From 3.8 on, when a kernel is freed.
         self.get_device_properties = lambda device: {
             "max_shared_mem": model.shared_memory,
             "max_num_regs": _REGISTERS,
