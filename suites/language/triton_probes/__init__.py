@@ -1,0 +1,1 @@
+"""Small Triton kernels with exact answers, swept over the language."""
