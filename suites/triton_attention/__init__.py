@@ -1,0 +1,1 @@
+"""Flash attention in Triton, forward and backward."""

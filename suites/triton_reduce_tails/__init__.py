@@ -1,0 +1,1 @@
+"""Triton reductions and softmax over lengths that are no multiple of the tile."""
