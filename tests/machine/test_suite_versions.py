@@ -57,7 +57,7 @@ def test_a_digest_moves_with_the_code_that_its_suite_runs(tmp_path, file, old, n
 
 def test_a_run_has_a_digest_of_every_suite_that_a_toolchain_runs():
     folders = {suite for toolchain in TOOLCHAINS.values() for suite in toolchain.suites}
-    on_request = {"generated", "workarounds/cute_twins", "workarounds/tilelang_twins"}
+    on_request = {"workarounds/cute_twins", "workarounds/tilelang_twins"}
     assert describe_run("env", None).suites.keys() == folders | on_request
 
 

@@ -39,6 +39,19 @@ _PARTS = {
         distributions=("tilelang", "apache-tvm-ffi"),
         companions={},
     ),
+    "triton": Parts(
+        modules=(
+            "triton",
+            "triton.compiler",
+            "triton.language",
+            "triton.language.extra.libdevice",
+            "triton.runtime",
+            "triton.testing",
+            "triton.tools.tensor_descriptor",
+        ),
+        distributions=("triton",),
+        companions={},
+    ),
 }
 
 #: In an env, the pinned one alone: the machine's others may show through, and are not under test.

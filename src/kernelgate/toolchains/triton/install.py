@@ -14,7 +14,14 @@ class Triton(Toolchain):
     distribution = "triton"
     package = "triton"
     kernel_decorator = "jit"
-    suites = ("triton_basics",)
+    suites = (
+        "triton_attention",
+        "triton_reduce_tails",
+        "triton_basics",
+        "language/triton_probes",
+        "language/surface",
+        "generated",
+    )
     preload = ("triton",)
     # Nightly and ROCm builds of torch bring the same module under other names.
     owns = ("triton", "pytorch-triton", "pytorch-triton-rocm", "triton-rocm")
