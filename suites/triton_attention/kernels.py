@@ -9,11 +9,10 @@ import triton
 import triton.language as tl
 
 HEADS, TILE = tl.constexpr(4), tl.constexpr(64)
-Tensor = tl.tensor
 
 
 @triton.jit
-def _sequence(starts: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def _sequence(starts: tl.tensor) -> tuple[tl.tensor, tl.tensor, tl.tensor, tl.tensor]:
     """The first row, the number of rows, the first key and the number of keys."""
     own = starts + 2 * tl.program_id(2)
     first_row, first_key = tl.load(own), tl.load(own + 1)
@@ -21,12 +20,16 @@ def _sequence(starts: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
 
 
 @triton.jit
-def _offsets(row: Tensor, head: Tensor, heads: tl.constexpr, CHANNELS: tl.constexpr) -> Tensor:
+def _offsets(
+    row: tl.tensor, head: tl.tensor, heads: tl.constexpr, CHANNELS: tl.constexpr
+) -> tl.tensor:
     return (row[:, None] * heads + head) * CHANNELS + tl.arange(0, CHANNELS)[None, :]
 
 
 @triton.jit
-def _seen(row: Tensor, key: Tensor, rows: Tensor, keys: Tensor, CAUSAL: tl.constexpr) -> Tensor:
+def _seen(
+    row: tl.tensor, key: tl.tensor, rows: tl.tensor, keys: tl.tensor, CAUSAL: tl.constexpr
+) -> tl.tensor:
     """A causal mask ends at the last key."""
     seen = (row < rows) & (key < keys)
     if CAUSAL:
@@ -35,19 +38,19 @@ def _seen(row: Tensor, key: Tensor, rows: Tensor, keys: Tensor, CAUSAL: tl.const
 
 
 @triton.jit
-def _last_key(rows: Tensor, keys: Tensor, CAUSAL: tl.constexpr) -> Tensor:
+def _last_key(rows: tl.tensor, keys: tl.tensor, CAUSAL: tl.constexpr) -> tl.tensor:
     """The end of the keys that this block's rows see, which may be negative."""
     return tl.minimum(keys, (tl.program_id(0) + 1) * TILE + keys - rows) if CAUSAL else keys
 
 
 @triton.jit
 def forward(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    out: Tensor,
-    lse: Tensor,
-    starts: Tensor,
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    out: tl.tensor,
+    lse: tl.tensor,
+    starts: tl.tensor,
     KV_HEADS: tl.constexpr,
     CHANNELS: tl.constexpr,
     CAUSAL: tl.constexpr,
@@ -86,15 +89,15 @@ def forward(
 
 @triton.jit
 def backward_queries(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    dout: Tensor,
-    out: Tensor,
-    lse: Tensor,
-    row_sums: Tensor,
-    dq: Tensor,
-    starts: Tensor,
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    dout: tl.tensor,
+    out: tl.tensor,
+    lse: tl.tensor,
+    row_sums: tl.tensor,
+    dq: tl.tensor,
+    starts: tl.tensor,
     KV_HEADS: tl.constexpr,
     CHANNELS: tl.constexpr,
     CAUSAL: tl.constexpr,
@@ -125,15 +128,15 @@ def backward_queries(
 
 @triton.jit
 def backward_keys(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    dout: Tensor,
-    lse: Tensor,
-    row_sums: Tensor,
-    dk: Tensor,
-    dv: Tensor,
-    starts: Tensor,
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    dout: tl.tensor,
+    lse: tl.tensor,
+    row_sums: tl.tensor,
+    dk: tl.tensor,
+    dv: tl.tensor,
+    starts: tl.tensor,
     KV_HEADS: tl.constexpr,
     CHANNELS: tl.constexpr,
     CAUSAL: tl.constexpr,
