@@ -1,17 +1,19 @@
 """The languages that programs are generated in, by the name of their toolchain."""
 
 from kernelgate.fuzz.language import Language
-from kernelgate.suites.generated import triggers
 from kernelgate.suites.generated.cute_source import CuTe
+from kernelgate.suites.generated.cute_triggers import CUTE
 from kernelgate.suites.generated.tilelang_source import TileLang
+from kernelgate.suites.generated.tilelang_triggers import TILELANG
 from kernelgate.suites.generated.triton_source import Triton
+from kernelgate.suites.generated.triton_triggers import TRITON
 
 LANGUAGES = {
-    "triton": Language(Triton, triggers.TRITON),
-    "tilelang": Language(TileLang, triggers.TILELANG),
-    "cutlass-dsl": Language(CuTe, triggers.CUTE),
+    "triton": Language(Triton, TRITON),
+    "tilelang": Language(TileLang, TILELANG),
+    "cutlass-dsl": Language(CuTe, CUTE),
 }
 
 #: A digest of the first seeds' scripts. The generator lies outside this suite, so a test demands a
 #: new value whenever a seed changes its meaning, and that marks the recorded results as older.
-FINGERPRINT = "20cf1f6425b66682"
+FINGERPRINT = "8c42770b63d3c26c"

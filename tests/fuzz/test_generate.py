@@ -4,13 +4,14 @@ import ast
 import contextlib
 import functools
 import hashlib
+import operator
 from dataclasses import replace
 
 import pytest
 
-from kernelgate.fuzz.arithmetic import Undefined
+from kernelgate.fuzz.arithmetic import COMPARISONS, Undefined
 from kernelgate.fuzz.edits import apply, edits, size
-from kernelgate.fuzz.expressions import binary
+from kernelgate.fuzz.expressions import binary, cast
 from kernelgate.fuzz.interpret import answers, initial
 from kernelgate.fuzz.program import COL, ROW, TILE, Buffer, Node, Program, body, const
 from kernelgate.fuzz.program import from_json as loaded
@@ -60,7 +61,11 @@ def test_programs_have_answers_and_every_kind_of_statement(name):
         assert not any(trigger(program) for trigger in language.triggers.values())
         ast.parse(language.emitter(program).source("sm_90a"))
         kinds |= {node.op for node in program.body.walk()}
-    assert kinds >= {k for shape in language.emitter.dialect.geometries for k in shape.statements}
+    wanted = {kind for shape in language.emitter.dialect.geometries for kind in shape.statements}
+    for seed in range(len(SEEDS), 96):  # The rest of the suite's seeds, as far as they are needed.
+        if wanted - kinds:
+            kinds |= {node.op for node in language.program(seed, language.triggers).body.walk()}
+    assert kinds >= wanted
 
 
 @pytest.mark.parametrize("name", LANGUAGES)
@@ -123,3 +128,30 @@ def test_each_thread_runs_its_own_trips():
 def test_a_program_with_no_single_answer_is_refused(statement, reason):
     with pytest.raises(Undefined, match=reason):
         stored(statement)
+
+
+def test_a_loop_that_is_left_skips_the_rest_of_a_trip_or_all_trips():
+    counter = replace(K, value=ROW)
+    totals = {}
+    for form in ("break", "continue"):
+        leave = Node("leave", args=(binary("eq", counter, I),), form=form)
+        inner = body(leave, assign(R, binary("add", R, counter)))
+        loop = Node("for", args=(const(0), const(4), inner), value=1, target=counter)
+        totals[form] = stored(assign(R, const(0)), loop, value=R, per_thread=True)[:, 0].tolist()
+    assert totals == {"break": [0, 0, 1, 3], "continue": [6, 5, 4, 3]}
+
+
+@pytest.mark.parametrize("comparison", COMPARISONS)
+def test_only_inequality_holds_for_a_nan(comparison):
+    one = const(1, "float32")
+    test = Node("unordered", "bool", (binary("lt", I, 9), one, one), form=f"{comparison} nan")
+    assert stored(value=cast(test, "int32")).unique().tolist() == [comparison == "ne"]
+
+
+@pytest.mark.parametrize("form", ["and", "or", "xor"])
+def test_bitwise_atomics_fold_every_element_into_the_cell(form):
+    cell = Buffer("z", "int32", (1,), (-6,))
+    atomic = Node("atomic", args=(const(0), binary("or", V, 4)), name="z", value=TILE, form=form)
+    got = answers(Program(1, 4, 4, 32, buffers=(X, cell), body=body(COPY, atomic)))["z"]
+    terms = (stored() | 4).flatten().tolist()
+    assert got.item() == functools.reduce(getattr(operator, f"__{form}__"), terms, -6)

@@ -16,9 +16,17 @@ from kernelgate.fuzz.dtypes import BOOL, FLOAT8, FORMATS, SIGNED, UNSIGNED, bits
 Binary = Callable[[Tensor, Tensor], Tensor]
 
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
-DIVISIONS = ("floordiv", "floormod", "truncdiv", "truncmod", "mod")
+DIVISIONS = ("floordiv", "floormod", "truncdiv", "truncmod", "mod", "ceildiv")
+#: The operators whose operands may be written with two types.
+PROMOTING = ("add", "sub", "mul", "and", "or", "xor", *COMPARISONS)
 SHIFTS = ("shl", "shr")
-UNARY = ("neg", "abs", "invert", "floor", "ceil", "round")
+BIT_COUNTS = ("popcount", "clz")
+UNARY = ("neg", "abs", "invert", "floor", "ceil", "round", "trunc", "sqrt", *BIT_COUNTS)
+#: Each is two operators, applied from the left.
+TERNARY = {
+    **{"fma": ("mul", "add"), "clamp": ("max", "min")},
+    **{"min3": ("min", "min"), "max3": ("max", "max")},
+}
 
 _TOP_BIT = -(2**63)
 _BITWISE: dict[str, Binary] = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
@@ -41,6 +49,14 @@ def apply(op: str, dtype: str, *operands: Tensor, wraps: bool = False) -> Tensor
     if op in ("min", "max"):
         a, b = operands
         return torch.where((ordered(a, dtype) < ordered(b, dtype)) == (op == "min"), a, b)
+    if op in TERNARY:
+        (first, second), (a, b, c) = TERNARY[op], operands
+        require(op != "clamp" or apply("le", dtype, b, c), "bounds in the wrong order")
+        return apply(second, dtype, apply(first, dtype, a, b, wraps=wraps), c, wraps=wraps)
+    if op == "not":
+        return ~operands[0]
+    if op in BIT_COUNTS:
+        return _counted(op, dtype, *operands)
     if op in _BITWISE:
         return _BITWISE[op](*operands)
     if dtype in FORMATS:
@@ -126,10 +142,28 @@ def _fits(x: Tensor, dtype: str) -> Tensor:
     return (x >= max(least, -(2.0**62))) & (x <= min(most, 2.0**62))
 
 
+def _counted(op: str, dtype: str, a: Tensor) -> Tensor:
+    places = torch.arange(bits(dtype))
+    ones = a[..., None] >> places & 1
+    return ones.sum(-1) if op == "popcount" else bits(dtype) - (ones * (places + 1)).amax(-1)
+
+
 def _float(op: str, a: Tensor, b: Tensor | None = None) -> Tensor:
     if b is None:
         result: Tensor = getattr(torch, op)(a)
+        require(op != "sqrt" or _float("mul", result, result) == a, "an inexact result")
         return result
+    if op == "copysign":
+        require(b != 0, "the sign of a zero")
+        return a.copysign(b)
+    if op == "power":
+        require((b >= 0) & (b <= 3) & (a == rounded(a, "float16")), "an inexact result")
+        return a**b
+    if op in ("div", "fmod"):
+        # Division may be approximate, but not by a small power of two.
+        require((b.abs().frexp()[0] == 0.5) & (b.abs().log2().abs() < 8), "an inexact divisor")
+        require(op == "div" or a.abs() < 1024, "an inexact result")
+        return a / b if op == "div" else a.fmod(b)
     if op == "mul":
         return exact(a, "float32") * exact(b, "float32")  # Then float64 holds the product.
     b = -b if op == "sub" else b
@@ -148,10 +182,17 @@ def _integer(op: str, dtype: str, wraps: bool, a: Tensor, b: Tensor | None = Non
         require(op == "abs", "an overflow")
         return a
     if op in DIVISIONS:
-        require(b > 0, "a divisor that is not positive")
+        if op in ("mod", "ceildiv") or dtype in UNSIGNED:
+            require(b > 0, "a divisor that is not positive")
+        require((b > 0) | ((b < 0) & (a != limits(dtype)[0])), "a divisor of zero, or an overflow")
+        if op == "ceildiv":
+            require(a >= 0, "a negative dividend")
+            return (_integer("add", dtype, False, a, b) - 1) // b
         require(a >= 0 if op == "mod" else _is_plain(a, dtype), "a negative dividend")
         quotient = torch.div(a, b, rounding_mode="trunc" if "trunc" in op else "floor")
         return quotient if "div" in op else a - quotient * b
+    if op == "mulhi":  # Of 32 bits, so that int64 has all the bits of the product.
+        return wrapped(a * b >> 32, dtype)
     if op in SHIFTS:
         require((b >= 0) & (b < min(bits(dtype), 63)), "a shift out of range")
         if op == "shr":

@@ -1,7 +1,7 @@
 """Seeded choices, and the values that programs are filled with."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from kernelgate.fuzz.dtypes import FORMATS, UNSIGNED, bits, limits
@@ -24,6 +24,13 @@ class Draws:
 
     def pick(self, choices: Sequence[T]) -> T:
         return choices[self.below(len(choices))]
+
+    def shuffled(self, items: Iterable[T]) -> list[T]:
+        return sorted(items, key=lambda _: self._random())
+
+    def divisor(self, whole: int) -> int:
+        """Mostly a proper one, where there is any."""
+        return self.pick([n for n in range(2, whole) if whole % n == 0] * 4 + [1, whole])
 
     def pool(self, dtype: str) -> tuple[Number, ...]:
         """The values of a buffer: mostly a run of small ones, which most operators accept."""

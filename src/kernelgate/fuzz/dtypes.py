@@ -5,7 +5,7 @@ UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
 INTEGERS = SIGNED + UNSIGNED
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 NUMBERS = INTEGERS + FLOATS
-#: These types only occur in a cast from float32 and back.
+#: These types only occur in a cast from float32 and back, and as operands of a product.
 FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
 BOOL, INDEX = "bool", "int32"
 

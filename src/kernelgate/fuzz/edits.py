@@ -13,9 +13,9 @@ Path = tuple[int, ...]
 #: For each node with an optional last argument, how many it needs.
 _NEEDED = {"store": 1, "atomic": 2, "load": 1}
 #: For each statement that takes a whole variable, its position. No other expression can go there.
-_WHOLE_OPERAND = {"reduce": 0, "scan": 0, "exchange": 0, "dot": 1}
+_WHOLE_OPERAND = {"reduce": 0, "scan": 0, "exchange": 0, "dot": 1, "chain": 0}
 #: The statements whose `form` may be emptied, since it only chooses a way to write them.
-_STYLED = ("assign", "for", "store")
+_STYLED = ("assign", "for", "store", "if", "view")
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,9 @@ def edits(program: Program) -> Iterator[Edit]:
     for variable in program.distinct("var"):
         users = (path for path, node in statements if variable in _own_nodes(node))
         yield Edit(("without", variable), dict.fromkeys(users, body()))
+        if variable.form:
+            plain = _substituted(program.body, variable, replace(variable, form=""))
+            yield Edit(("plain", variable), {(): plain})
     for path, node in sites:
         for simpler in _simpler(node):
             yield Edit((node, simpler), {path: simpler})
@@ -68,7 +71,7 @@ def edits(program: Program) -> Iterator[Edit]:
 
 
 def _is_statement(node: Node) -> bool:
-    return not node.dtype and node.op not in ("body", "buffer")
+    return not node.dtype and node.op not in ("body", "buffer", "step")
 
 
 def _sites(node: Node, path: Path) -> Iterator[tuple[Path, Node]]:
@@ -91,20 +94,27 @@ def _unneeded(statements: list[tuple[Path, Node]], output: str) -> dict[Path, No
     while more := [
         (path, node)
         for path, node in statements
-        if path not in kept and any((each.target or each).name in names for each in _effects(node))
+        if path not in kept and _matters(node, names, path[:-2] in kept)
     ]:
         kept.update(path for path, _ in more)
         names.update(each.name for _, node in more for each in _own_nodes(node) if each.op == "var")
     return {path: body() for path, _ in statements if path not in kept}
 
 
-def _effects(statement: Node) -> Iterator[Node]:
-    return filter(_is_statement, statement.walk())
+def _matters(statement: Node, names: set[str], in_kept_loop: bool) -> bool:
+    effects = filter(_is_statement, statement.walk())
+    written = {name for each in effects for name in (each.target and each.target.name, each.name)}
+    return in_kept_loop if statement.op == "leave" else bool(written & names)
 
 
 def _simpler(node: Node) -> Iterator[Node]:
     if node.op in _NEEDED and len(node.args) > _NEEDED[node.op]:
         yield replace(node, args=node.args[:-1])
+    for number, arg in enumerate(node.args):
+        if arg.op == "step":
+            yield replace(node, args=node.args[:number] + node.args[number + 1 :])
+    if node.form in ("bare", "implicit"):
+        yield replace(node, form="")
     if node.dtype:
         inner = (each for arg in node.args for each in (arg, *arg.args))
         yield from (each for each in inner if each.dtype == node.dtype)
@@ -125,7 +135,8 @@ def _simpler(node: Node) -> Iterator[Node]:
 
 def _substituted(node: Node, old: Node, new: Node) -> Node:
     args = tuple(_substituted(arg, old, new) for arg in node.args)
-    return new if node == old else replace(node, args=args)
+    target = new if node.target == old else node.target
+    return new if node == old else replace(node, args=args, target=target)
 
 
 def _plainer(program: Program) -> Iterator[dict[str, Any]]:
@@ -134,8 +145,10 @@ def _plainer(program: Program) -> Iterator[dict[str, Any]]:
     yield {"buffers": tuple(replace(each, padding=0) for each in program.buffers)}
     if program.per_thread:
         yield {"rows": 32, "threads": 32}
+    # A warp's product has at least 8 columns.
+    least = 8 if program.per_thread and program.body.find("dot") else 2
     for part in (2, 4, 16):
         if program.rows % part == 0 and not program.per_thread:
             yield {"rows": program.rows // part}
-        if program.cols % part == 0 and program.cols > part:
+        if program.cols % part == 0 and program.cols >= least * part:
             yield {"cols": program.cols // part}

@@ -1,20 +1,40 @@
 """The part of writing a program as source that all languages share, since all embed in Python."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import ClassVar
 
+from kernelgate.fuzz.arithmetic import PROMOTING
 from kernelgate.fuzz.dialect import Dialect
-from kernelgate.fuzz.program import Node, Program
+from kernelgate.fuzz.dtypes import BOOL, INDEX
+from kernelgate.fuzz.program import Node, Program, const
 
+#: The signs of the operators, for a language that has no template for them.
 INFIX = {
     **{"add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^", "mod": "%"},
     **{"shl": "<<", "shr": ">>", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
-    **{"eq": "==", "ne": "!="},
+    **{"eq": "==", "ne": "!=", "div": "/", "fmod": "%"},
+    **{"floordiv": "//", "floormod": "%", "truncdiv": "//", "truncmod": "%"},
 }
 #: A literal of these types means the same with or without its type, beside a typed operand.
 _PLAIN_LITERALS = ("int32", "float32")
+
+
+def number(literal: Node) -> str:
+    return repr(literal.value) if math.isfinite(literal.value) else f'float("{literal.value}")'
+
+
+def factor(start: Node) -> int:
+    """A number of which this start of a tile is a multiple. It is 0 if the start is."""
+    literal = start.args[1] if start.op == "mul" else start
+    return int(literal.value) if literal.op == "const" else 1
+
+
+def uncast(node: Node) -> Node:
+    """The operand of a cast that is left to the language, and any other node itself."""
+    return node.args[0] if node.form == "implicit" else node
 
 
 class Emitter(ABC):
@@ -26,7 +46,7 @@ class Emitter(ABC):
     dialect: ClassVar[Dialect]
     #: The module that holds the language's public names, and its name in the source.
     surface: ClassVar[tuple[str, str]]
-    #: By operator, a format string of its operands, and of `dtype`.
+    #: By operator, a format string of its operands, of `dtype`, and of the operands' `values`.
     templates: ClassVar[dict[str, str]]
     #: The texts by which the compiler clearly says that it does not take a program.
     refusals: ClassVar[dict[str, str]] = {}
@@ -71,7 +91,7 @@ class Emitter(ABC):
         return "".join(f", {each.value}" for each in self.parameters)
 
     def literal(self, node: Node) -> str:
-        return f"{self.type_name(node.dtype)}({node.value!r})"
+        return f"{self.type_name(node.dtype)}({number(node)})"
 
     def variable(self, node: Node) -> str:
         return node.name
@@ -85,12 +105,39 @@ class Emitter(ABC):
             return self.load(node)
         if not node.args:
             return {"block": "b", "row": "i", "col": "j"}[node.op]
-        args = [self.text(arg) for arg in node.args]
-        if template := self.templates.get(f"{node.op} {node.dtype}", self.templates.get(node.op)):
-            return template.format(*args, dtype=self.type_name(node.dtype))
-        if node.args[1].op == "const" and node.args[1].dtype in _PLAIN_LITERALS:
-            args[1] = repr(node.args[1].value)
-        return f"({args[0]} {INFIX[node.op]} {args[1]})"
+        return self.operation(node, self.text, self.templates)
+
+    def operation(self, node: Node, text: Callable[[Node], str], templates: dict[str, str]) -> str:
+        if node.op == "unordered":
+            (comparison, special), (condition, left, right) = node.form.split(), node.args
+            literal = const(float(special), left.dtype)
+            chosen = Node("where", left.dtype, (condition, literal, left))
+            return text(Node(comparison, BOOL, (chosen, right)))
+        dtype = self.type_name(node.dtype)
+        if template := templates.get(f"{node.op} {node.dtype}", templates.get(node.op)):
+            values = [arg.value for arg in node.args]
+            return template.format(*map(text, node.args), dtype=dtype, values=values)
+        args = []
+        for arg, other in (node.args, node.args[::-1]):
+            # One operand must keep its type.
+            loose = other.op != "const" and other.form != "implicit"
+            if loose and arg.op == "const" and (arg.form or arg.dtype in _PLAIN_LITERALS):
+                args.append(f"({arg.value})" if arg.value < 0 else repr(arg.value))
+            else:
+                args.append(text(uncast(arg) if loose and node.op in PROMOTING else arg))
+        result = f"({args[0]} {INFIX[node.op]} {args[1]})"
+        bare = any(arg.form == "bare" for arg in node.args) or node.op in ("div", "fmod")
+        if bare and node.dtype not in (BOOL, *_PLAIN_LITERALS):  # The result may be wider.
+            return templates["cast"].format(result, dtype=dtype)
+        return result
+
+    def fetched(self, node: Node, old: str, other: str) -> str:
+        """The value of a `fetch`, in which the text `old` has an effect and so must occur once."""
+        if node.form in ("and", "or"):
+            return f"(({old} > 0) {node.form} ({other} > 0))"
+        if template := self.templates.get(node.form):
+            return template.format(old, other, dtype=self.type_name(INDEX))
+        return f"({old} {INFIX[node.form]} {other})"
 
     def plain(self, node: Node) -> str:
         """An index or a bound, in which a literal needs no type."""
@@ -144,6 +191,10 @@ class Emitter(ABC):
         if otherwise.args:
             with self.under("else"):
                 self.emit(otherwise)
+
+    def emit_leave(self, node: Node) -> None:
+        with self.under(f"if {self.text(node.args[0])}"):
+            self.write(node.form)
 
     def emit_while(self, node: Node, counter: Node) -> None:
         self.write(f"{counter.name} = {self.literal(Node('const', counter.dtype))}")

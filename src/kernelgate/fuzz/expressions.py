@@ -2,17 +2,25 @@
 
 from dataclasses import replace
 
-from kernelgate.fuzz.arithmetic import COMPARISONS, DIVISIONS, SHIFTS, UNARY, Undefined
+from kernelgate.fuzz.arithmetic import (
+    COMPARISONS,
+    DIVISIONS,
+    PROMOTING,
+    SHIFTS,
+    TERNARY,
+    UNARY,
+    Undefined,
+)
 from kernelgate.fuzz.dialect import Dialect
 from kernelgate.fuzz.draws import Draws
-from kernelgate.fuzz.dtypes import BOOL, FLOAT8, FLOATS, INDEX, bits
+from kernelgate.fuzz.dtypes import BOOL, FLOAT8, FLOATS, INDEX, NUMBERS, SIGNED, UNSIGNED, bits
 from kernelgate.fuzz.interpret import Machine
 from kernelgate.fuzz.program import COL, ROW, Buffer, Node, Number, const
 
 #: No loop counter exceeds this.
 MOST_COUNT = 6
 _MOST_INDEX = 20_000
-_PARAMETERS = tuple(Node("param", INDEX, name=f"n{n}", value=n) for n in (0, 2, 3, 5, 16))
+PARAMETERS = tuple(Node("param", INDEX, name=f"n{n}", value=n) for n in (0, 2, 3, 5, 16))
 
 
 def binary(op: str, left: Node, right: Node | int) -> Node:
@@ -22,6 +30,13 @@ def binary(op: str, left: Node, right: Node | int) -> Node:
 
 def cast(node: Node, dtype: str) -> Node:
     return node if node.dtype == dtype else Node("cast", dtype, (node,))
+
+
+def _promotes(source: str, dtype: str) -> bool:
+    """Whether every language gives `dtype` to an operator on the two types."""
+    if source in FLOATS or dtype in FLOATS:
+        return dtype in FLOATS[2:] and bits(source) < bits(dtype) + (source not in FLOATS)
+    return bits(source) < bits(dtype) and (source in UNSIGNED or dtype in SIGNED)
 
 
 class Expressions:
@@ -90,12 +105,20 @@ class Expressions:
         if depth and draws.chance(0.25):
             left, right = self.condition(axes, 0), self.condition(axes, 0)
             return binary(draws.pick(("and", "or")), left, right)
+        if draws.chance(0.1):
+            return Node("not", BOOL, (self.condition(axes, depth),))
         if draws.chance(0.5):
             index, most = self.index(axes, 2)
             return binary(draws.pick(COMPARISONS), index, draws.below(most + 1))
         dtype = draws.pick(self.types)
         left = self.value(dtype, axes, depth)
-        return binary(draws.pick(COMPARISONS), left, self._operand(dtype, axes, 0))
+        if dtype in FLOATS and draws.chance(0.3):
+            index, most = self.index(axes, 1)
+            form = f"{draws.pick(COMPARISONS)} {draws.pick(('nan', 'nan', 'inf', '-inf'))}"
+            args = (binary("gt", index, most // 2), left, self.value(dtype, axes, 0))
+            test = Node("unordered", BOOL, args, form=form)
+            return Node("not", BOOL, (test,)) if draws.chance(0.3) else test
+        return self._paired(draws.pick(COMPARISONS), left, axes, 0)
 
     def bounded(self, axes: int, most: int) -> Node:
         """An index from 0 to `most`."""
@@ -128,7 +151,7 @@ class Expressions:
 
     def _index_leaf(self, axes: int) -> tuple[Node, int]:
         draws, program = self.draws, self.machine.program
-        parameter, literal = draws.pick(_PARAMETERS), draws.below(5)
+        parameter, literal = draws.pick(PARAMETERS), draws.below(5)
         leaves = [(Node("block", INDEX), program.blocks - 1), (const(literal), literal)]
         leaves += [(parameter, int(parameter.value))]
         leaves += [(Node("row", INDEX), program.rows - 1)] * 4 * bool(axes & ROW)
@@ -144,6 +167,28 @@ class Expressions:
         if self.draws.chance(0.35):
             return const(self.draws.literal(dtype), dtype)
         return self.value(dtype, axes, self.draws.below(depth + 1))
+
+    def _paired(self, op: str, left: Node, axes: int, depth: int) -> Node:
+        """The other operand may be a bare literal or of a narrower type, and on either side."""
+        draws, dtype = self.draws, left.dtype
+        right = self._operand(dtype, axes, depth)
+        narrower = [each for each in (*self.types * 4, *NUMBERS) if _promotes(each, dtype)]
+        if right.op == "const" and abs(right.value) < 32 and right.value * 4 % 1 == 0:
+            right = replace(right, form=draws.pick(("", "bare")))
+        elif op in PROMOTING and narrower and draws.chance(0.2):
+            right = replace(cast(self.value(draws.pick(narrower), axes, 0), dtype), form="implicit")
+        return binary(op, *draws.shuffled((left, right)))
+
+    def _divisor(self, dtype: str, axes: int, depth: int) -> Node:
+        draws, signed = self.draws, dtype not in UNSIGNED and self.draws.chance(0.25)
+        if draws.chance(0.6):
+            size = draws.pick((0.5, 1, 2, 4, 8) if dtype in FLOATS else (1, 2, 3, 4, 7, 8, 100))
+            return replace(const(-size if signed else size, dtype), form=draws.pick(("", "bare")))
+        if dtype in FLOATS:
+            divisor = cast(binary("shl", const(1), self.bounded(axes, 3)), dtype)
+        else:
+            divisor = binary("add", binary("and", self._operand(dtype, axes, depth), 7), 1)
+        return Node("neg", dtype, (divisor,)) if signed else divisor
 
     def _operation(self, dtype: str, axes: int, depth: int) -> Node:
         draws = self.draws
@@ -161,14 +206,19 @@ class Expressions:
         if op == "float8":
             return cast(cast(left, draws.pick(FLOAT8)), dtype)
         if op in UNARY:
-            return Node(op, dtype, (left,))
-        if op in DIVISIONS + SHIFTS and draws.chance(0.6):
-            divisor, distance = draws.pick((1, 2, 3, 4, 7, 8, 100)), draws.below(bits(dtype))
-            return binary(op, left, distance if op in SHIFTS else divisor)
+            return Node(op, dtype, (binary("mul", left, left) if op == "sqrt" else left,))
+        if op == "power":
+            return Node(op, dtype, (left, replace(const(draws.below(4)), form="bare")))
+        if op in (*DIVISIONS, "div", "fmod"):
+            return binary(op, left, self._divisor(dtype, axes, depth))
+        if op not in ("where", *SHIFTS, *TERNARY):
+            return self._paired(op, left, axes, depth)
         right = self._operand(dtype, axes, depth)
         if op == "where":
             return Node(op, dtype, (self.condition(axes, 0), left, right))
-        if op in DIVISIONS + SHIFTS:
-            right = binary("and", right, 7)
-            right = right if op in SHIFTS else binary("add", right, 1)
-        return binary(op, left, right)
+        if op in TERNARY:
+            last = self._operand(dtype, axes, 0)
+            last = binary("max", right, last) if op == "clamp" else last
+            return Node(op, dtype, (left, right, last))
+        distance = replace(const(draws.below(bits(dtype)), dtype), form=draws.pick(("", "bare")))
+        return binary(op, left, distance if draws.chance(0.6) else binary("and", right, 7))

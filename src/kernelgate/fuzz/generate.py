@@ -5,16 +5,17 @@ kept only if it is defined. Each program has only a few types and kinds of state
 meet each other often.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import torch
 
+from kernelgate.fuzz import chains, layouts
 from kernelgate.fuzz.arithmetic import Undefined, require
 from kernelgate.fuzz.dialect import Dialect
 from kernelgate.fuzz.draws import Draws
-from kernelgate.fuzz.dtypes import FLOATS, INDEX, NUMBERS, UNSIGNED
-from kernelgate.fuzz.expressions import MOST_COUNT, Expressions, binary, cast
+from kernelgate.fuzz.dtypes import FLOAT8, FLOATS, INDEX, NUMBERS, UNSIGNED, bits
+from kernelgate.fuzz.expressions import MOST_COUNT, PARAMETERS, Expressions, binary, cast
 from kernelgate.fuzz.interpret import Machine
 from kernelgate.fuzz.program import COL, ROW, TILE, UNIFORM, Node, Program, body, const
 
@@ -48,9 +49,11 @@ class _Statements(Expressions):
         types = [draws.pick((*NUMBERS, INDEX, "float32")) for _ in range(draws.pick((1, 2, 3)))]
         super().__init__(draws, dialect, Machine(program), types)
         self._allowed, self._forms, self._depth = allowed, shape.statements, 0
+        self._spaces, self._lengths = shape.spaces, shape.lengths
         self._widest = TILE if shape.cols > 1 else ROW
         self._kinds = ["assign", *(kind for kind in self._forms if draws.chance(0.55))]
-        self._kinds += ["reduce"] * ("reduce" in self._kinds)  # Many of them are drawn in vain.
+        # These have the most forms, or are often drawn in vain.
+        self._kinds += [each for each in ("reduce", "chain", "view") if each in self._kinds]
         self._kinds += ["dot", "dot", "for"] * ("dot" in self._forms)
 
     def program(self) -> Program:
@@ -62,7 +65,7 @@ class _Statements(Expressions):
             self._add(statements, self._declaration, dtype, axes)
         if "dot" in self._forms:
             self._add(statements, self._accumulator)
-        self._fill(statements, self.draws.pick(self.dialect.lengths))
+        self._fill(statements, self.draws.pick(self._lengths))
         for variable in self.visible(TILE):
             self._add(statements, self._result, variable)
         return replace(self.machine.program, body=body(*statements)).trimmed()
@@ -105,8 +108,7 @@ class _Statements(Expressions):
         return self.draws.pick(self._forms[kind])
 
     def _new(self, op: str, dtype: str, axes: int) -> Node:
-        in_memory = op == "var" and axes and not self.machine.program.per_thread
-        space = self.draws.pick(self.dialect.spaces) if in_memory else ""
+        space = self.draws.pick(self._spaces.get(axes, [""])) if op == "var" else ""
         name = f"{'v' if op == 'var' else 'k'}{len(self.named)}"
         self.named.append(Node(op, dtype, name=name, value=axes, form=space))
         return self.named[-1]
@@ -131,7 +133,7 @@ class _Statements(Expressions):
     def _accumulator(self) -> Node:
         # All products have one form, since a form may decide the accumulator's layout.
         self._operands, self._product = self.draws.pick(self.dialect.products), self._form("dot")
-        dtype = "float32" if self._operands in FLOATS else INDEX
+        dtype = "float32" if self._operands in FLOATS + FLOAT8 else INDEX
         self._total = self.named[-1] = replace(self._new("var", dtype, TILE), form="")
         return Node("assign", args=(const(self.draws.below(2), dtype),), target=self._total)
 
@@ -144,7 +146,12 @@ class _Statements(Expressions):
             # Keeps the old value alive, so that earlier statements reach an output.
             ops = ("add", "sub", "max") if target.dtype in FLOATS else ("add", "xor", "xor")
             value = binary(self.draws.pick(ops), target, value)
-        return Node("assign", args=(value,), form=self._form("assign"), target=target)
+        return Node("assign", args=(self._left(value),), form=self._form("assign"), target=target)
+
+    def _left(self, value: Node) -> Node:
+        """The value, with its last cast sometimes left to the statement that takes it."""
+        implicit = value.op == "cast" and self.dialect.converts and self.draws.chance(0.5)
+        return replace(value, form="implicit") if implicit else value
 
     def _span(self, size: int, *, whole: bool) -> tuple[Node, int]:
         """Where a tile of this size starts along one axis, and the extent of its buffer."""
@@ -162,7 +169,41 @@ class _Statements(Expressions):
         top, height = self._span(rows, whole=form.startswith("whole"))
         left, width = self._span(cols, whole=form.startswith("whole"))
         name = self.buffer("x", target.dtype, height, width)
-        return Node("copy", args=(top, left), name=name, form=form, target=target)
+        other = 5 if "padded" in form else 0
+        return Node("copy", args=(top, left), name=name, value=other, form=form, target=target)
+
+    def _steps(self, forms: Iterable[str]) -> list[Node]:
+        return [Node("step", value=self.draws.below(10**6), form=form) for form in forms]
+
+    def _chain(self) -> Node:
+        source, draws = self._variable(lambda each: each.axes == TILE), self.draws
+        forms = [self._form("chain") for _ in range(draws.pick(self.dialect.steps))]
+        flat = self.machine.program.per_thread
+        steps = self._steps(["reshape"] * (flat or draws.chance(0.5)) + forms)
+        node = Node("chain", args=(source, *steps), target=self._target(source.dtype, TILE))
+        plan = chains.plan(node, self.machine.program)
+        require(any(step.kind != "reshape" for step in plan), "a chain that does nothing")
+        return node
+
+    def _view(self) -> Node:
+        draws, target = self.draws, self._target(self.draws.pick(self.types), TILE)
+        steps = self._steps(draws.pick(layouts.STEPS) for _ in range(draws.pick((1, 2, 3, 4))))
+        index = binary("add", Node("row", INDEX), self.index(UNIFORM, 0)[0])
+        args = (index, draws.pick((const(0), const(0), PARAMETERS[0])), *steps)
+        node = Node("view", "", args, "", draws.below(10**6), self._form("view"), target)
+        return replace(node, name=self.buffer("x", target.dtype, layouts.plan(node).extent))
+
+    def _lanes(self) -> Node:
+        dtype, form = self.draws.pick(self.types), self._form("lanes")
+        value, distance = self.value(dtype, ROW, 1), self.draws.below(int(form.split()[1]))
+        require(value.axes == ROW, "the same value in all lanes")
+        return Node("lanes", "", (value,), "", distance, form, self._target(dtype, ROW))
+
+    def _fetch(self) -> Node:
+        program, other = self.machine.program, binary("add", self.bounded(ROW, 6), 1)
+        name = self.buffer("y", INDEX, program.blocks * program.rows, pool=tuple(range(-4, 9)))
+        args, form = (self.bounded(ROW, 3), other), self._form("fetch")
+        return Node("fetch", args=args, name=name, form=form, target=self._target(INDEX, ROW))
 
     def _reduce(self) -> Node:
         source, reductions = self._variable(lambda each: each.axes == TILE), self.dialect.reductions
@@ -194,16 +235,18 @@ class _Statements(Expressions):
         chained = [each for each in self.visible(TILE) if (each.dtype, each.axes) == (dtype, TILE)]
         chained = chained if form == "chained" and dtype in ("float16", "bfloat16") else []
         depth = (
-            program.cols if chained else draws.pick((32, 64) if dtype == "int8" else (16, 32, 64))
+            program.cols if chained else draws.pick((32, 64) if bits(dtype) == 8 else (16, 32, 64))
         )
-        offset, extent = self._span(depth, whole=False)
-        for size in (program.blocks * program.rows - draws.pick((0, 0, 3)), program.cols):
+        offset, extent = self._span(depth, whole=form == "whole")
+        short = 0 if form == "whole" else draws.pick((0, 0, 3))
+        for size in (program.blocks * program.rows - short, program.cols):
             # The tensor cores of most GPUs take 8-bit and 32-bit operands in one order only.
-            across = dtype in ("int8", "float32") or draws.chance(0.5)
+            across = bits(dtype) != 16 or draws.chance(0.5)
             shape = (size, extent) if across else (extent, size)
             name = self.buffer("x", dtype, *shape, pool=tuple(range(-3, 4)))
             operands.append(Node("buffer", name=name, form="across" if across else "down"))
         args = (offset, draws.pick(chained) if chained else operands[0], operands[1])
+        form = f"{form} {draws.pick(self.dialect.product_words)}".strip()
         return Node("dot", args=args, value=depth, form=form, target=self._total)
 
     def _output(self, value: Node, axes: int, *mask: Node) -> Node:
@@ -214,13 +257,14 @@ class _Statements(Expressions):
         return Node("store", args=(value, *mask), name=name, form=self._form("store"))
 
     def _result(self, variable: Node) -> Node:
-        return self._output(variable, variable.axes | ROW)
+        dtype = self.draws.pick(self.types) if self.draws.chance(0.15) else variable.dtype
+        return self._output(self._left(cast(variable, dtype)), variable.axes | ROW)
 
     def _store(self) -> Node:
         axes = self.draws.pick((ROW, self._widest, self._widest))
         if self.draws.chance(0.15):
             return self._output(const(self.draws.pick(_INEXACT), "float32"), axes)
-        value = self.value(self.draws.pick(self.types), axes, 2)
+        value = self._left(self.value(self.draws.pick(self.types), axes, 2))
         return self._output(value, axes, *[self.condition(axes)] * self.draws.chance(0.6))
 
     def _atomic(self) -> Node:
@@ -230,6 +274,7 @@ class _Statements(Expressions):
         if draws.chance(0.4):
             index, most = self.spread(index, most, axes)
         value = cast(self.value(draws.pick((dtype, *self.types)), axes, 1), dtype)
+        value = self._left(value) if dtype in FLOATS else value
         mask = [self.condition(axes, 0)] * draws.chance(0.3)
         pool = (0, 1, 2) if dtype in UNSIGNED else (-1, 0, 1)
         name = self.buffer("y", dtype, most + 1, pool=pool)
@@ -242,7 +287,7 @@ class _Statements(Expressions):
         condition = self.condition(self._control_axes())
         then = self._nested(condition.axes)
         otherwise = self._nested(condition.axes) if self.draws.chance(0.4) else body()
-        return Node("if", args=(condition, then, otherwise))
+        return Node("if", args=(condition, then, otherwise), form=self._form("if"))
 
     def _for(self) -> Node:
         draws, form, axes = self.draws, self._form("for"), self._control_axes()
@@ -258,8 +303,12 @@ class _Statements(Expressions):
             stop = self.bounded(axes, MOST_COUNT) if draws.chance(0.6) else stop
         bounds = (start, stop) if step > 0 else (stop, start)
         counter = self._counter(bounds[0], start.axes | stop.axes)
-        args = (*bounds, self._nested(counter.axes, loop=True))
-        return Node("for", args=args, value=step, form=form, target=counter)
+        inner = list(self._nested(counter.axes, loop=True).args)
+        if form in ("break", "continue"):
+            leave = Node("leave", args=(self.condition(counter.axes),), form=form)
+            inner.insert(draws.below(len(inner) + (form == "break")), leave)
+            form = ""
+        return Node("for", args=(*bounds, body(*inner)), value=step, form=form, target=counter)
 
     def _while(self) -> Node:
         limit = binary("add", self.bounded(self._control_axes(), 3), self.draws.pick((0, 1, 2)))

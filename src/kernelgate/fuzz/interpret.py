@@ -13,17 +13,18 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from kernelgate.fuzz import arithmetic
+from kernelgate.fuzz import arithmetic, chains, lanes, layouts
 from kernelgate.fuzz.arithmetic import Undefined, require, require_any_order
-from kernelgate.fuzz.dtypes import FORMATS
+from kernelgate.fuzz.dtypes import BOOL, FLOAT8, FORMATS
+from kernelgate.fuzz.folds import reduced, scanned
 from kernelgate.fuzz.program import COL, ROW, TILE, Buffer, Node, Number, Program
 
 #: Element `i` of a buffer is `pool[(i + salt) ** 3 % PRIME % len(pool)]`.
 PRIME = 8219
 _MOST_TRIPS = 12
 #: Tensor cores align their terms with fewer bits than a float32 sum would keep.
-_PRODUCT_SPARE_BITS = 4
-_COLLECTIVE = ("reduce", "scan", "exchange", "dot")
+_PRODUCT_SPARE_BITS, _FLOAT8_SPARE_BITS = 4, 12
+_COLLECTIVE = ("reduce", "scan", "exchange", "dot", "lanes")
 
 
 def answers(program: Program) -> dict[str, Tensor]:
@@ -92,13 +93,18 @@ class Machine:
             return self._load(self.program.buffer(node.name), *args)
         if node.op == "where":
             return torch.where(args[0], args[1], args[2])
+        if node.op == "unordered":
+            comparison, special = node.form.split()
+            left = torch.where(args[0], float(special), args[1])
+            return arithmetic.apply(comparison, node.args[1].dtype, left, args[2])
         if node.op in ("cast", "bitcast"):
             convert = arithmetic.cast if node.op == "cast" else arithmetic.bitcast
             return convert(args[0], source, node.dtype)
         return arithmetic.apply(node.op, source, *args, wraps=self.program.wraps)
 
     def run(self, node: Node) -> None:
-        require(not (self.divergent and node.op in _COLLECTIVE), "a collective under a branch")
+        collective = node.op in _COLLECTIVE or (node.op == "copy" and "shared" in node.form)
+        require(not (self.divergent and collective), "a collective under a branch")
         if node.op in ("body", "call"):
             require(node.op == "body" or self._declares(node), "a variable with no value")
             for statement in node.args:
@@ -126,13 +132,16 @@ class Machine:
         values = _contents(buffer)[index * inside]
         return values if other is None else torch.where(inside, values, other)
 
-    def _window(self, name: str, top: Tensor, left: Tensor, height: int, width: int) -> Tensor:
-        """A tile that starts inside the buffer, with zeros past the buffer's edges."""
+    def _window(
+        self, name: str, top: Tensor, left: Tensor, height: int, width: int, other: Number = 0
+    ) -> Tensor:
+        """A tile that starts inside the buffer, with `other` past the buffer's edges."""
         values = _contents(self.program.buffer(name))
         rows, cols = values.shape
         require((top >= 0) & (top < rows) & (left >= 0) & (left < cols), "a tile out of bounds")
         i, j = top + torch.arange(height).view(-1, 1), left + torch.arange(width)
-        return values[i.clamp(max=rows - 1), j.clamp(max=cols - 1)] * ((i < rows) & (j < cols))
+        inside = values[i.clamp(max=rows - 1), j.clamp(max=cols - 1)]
+        return torch.where((i < rows) & (j < cols), inside, other)
 
     def _assign(self, node: Node, target: Node) -> Tensor:
         return self.evaluate(node.args[0])
@@ -142,30 +151,44 @@ class Machine:
         if node.form.startswith("whole"):  # Such a form has no guards.
             height, width = self.program.buffer(node.name).shape
             require((top + rows <= height) & (left + cols <= width), "a tile out of bounds")
-        return self._window(node.name, top, left, rows, cols)
+        return self._window(node.name, top, left, rows, cols, node.value)
 
     def _reduce(self, node: Node, target: Node) -> Tensor:
-        terms, dtype, op = self.evaluate(node.args[0]), target.dtype, node.form.removeprefix("abs")
-        dim = 2 if target.axes == ROW else 1
-        if op != node.form:
-            terms = arithmetic.apply("abs", dtype, terms)
+        terms, dim = self.evaluate(node.args[0]), 2 if target.axes == ROW else 1
         if node.value:
             terms = torch.cat([terms, self.evaluate(target)], dim)
-        if op == "sum":
-            require_any_order(terms, terms.double().abs().sum(dim), dtype)
-            return terms.sum(dim, keepdim=True)
-        if op in ("max", "min"):
-            extreme = getattr(arithmetic.ordered(terms, dtype), f"a{op}")(dim, keepdim=True)
-            return arithmetic.ordered(extreme, dtype)
-        combine = functools.partial(arithmetic.apply, op, dtype)
-        return functools.reduce(combine, terms.unsqueeze(dim + 1).unbind(dim))
+        return reduced(node.form, target.dtype, terms, dim)
 
     def _scan(self, node: Node, target: Node) -> Tensor:
         terms, dim = self.evaluate(node.args[0]), int(node.value) + 1
-        require_any_order(terms, terms.double().abs().sum(dim), target.dtype)
-        if node.form == "reverse":
-            return terms.flip(dim).cumsum(dim).flip(dim)
-        return terms.cumsum(dim)
+        return scanned("sum", target.dtype, terms, dim, reverse=node.form == "reverse")
+
+    def _chain(self, node: Node, target: Node) -> Tensor:
+        return chains.result(node, self.program, self.evaluate(node.args[0]))
+
+    def _view(self, node: Node, target: Node) -> Tensor:
+        index, zero = map(self.evaluate, node.args[:2])
+        require((index >= 0) & (index < 2**30) & (zero == 0), "a view out of bounds")
+        offsets = layouts.plan(node).offsets(index, self.program.cols)
+        return self._load(self.program.buffer(node.name), offsets)
+
+    def _lanes(self, node: Node, target: Node) -> Tensor:
+        values = self._full(self.evaluate(node.args[0]), ROW)
+        return lanes.result(node.form, target.dtype, values, int(node.value))
+
+    def _fetch(self, node: Node, target: Node) -> Tensor:
+        (amount, other), buffer = map(self.evaluate, node.args), self.program.buffer(node.name)
+        mask, cells = self._mask((), ROW), self.memory.get(node.name, _contents(buffer)).clone()
+        own = cells[: mask.numel()].view(mask.shape)
+        old = own.clone()
+        own.copy_(arithmetic.apply("add", buffer.dtype, old, amount * mask))
+        self.memory[node.name] = cells
+        if node.form in ("and", "or"):
+            return arithmetic.apply(node.form, BOOL, old > 0, other > 0).long()
+        return arithmetic.apply(node.form, buffer.dtype, old, other)
+
+    def _leave(self, node: Node) -> None:
+        raise Undefined("no loop to leave")
 
     def _exchange(self, node: Node, target: Node) -> Tensor:
         (source, index), dim = map(self.evaluate, node.args), int(node.value) + 1
@@ -180,17 +203,22 @@ class Machine:
             if arg.op == "var":
                 require(node.value == cols, "operands that do not fit")
                 return self.evaluate(arg).double()
+            depth = self.program.buffer(arg.name).shape[arg.form == "across"]
+            require(node.form != "whole" or offset + node.value <= depth, "a tile out of bounds")
             if arg.form == "across":
                 return self._window(arg.name, start, offset, size, int(node.value)).double()
             return self._window(arg.name, offset, start, int(node.value), size).double().mT
 
         left = operand(node.args[1], self._places["block"] * rows, rows)
         right, total = operand(node.args[2], offset * 0, cols).mT, self.evaluate(target)
+        total = total * ("clear" not in node.form)
         # The right operand is integers, so the left one and the total decide the grid of all terms.
         require(right.frac() == 0, "a sum that depends on its order")
         magnitude = left.abs() @ right.abs() + total.double().abs()
         terms = torch.cat([left.flatten(), total.flatten().double()])
-        require_any_order(terms, magnitude, target.dtype, _PRODUCT_SPARE_BITS)
+        narrow = self.program.buffer(node.args[2].name).dtype in FLOAT8
+        spare = _FLOAT8_SPARE_BITS if narrow else _PRODUCT_SPARE_BITS
+        require_any_order(terms, magnitude, target.dtype, spare)
         return total + (left @ right).to(total.dtype)
 
     def _mask(self, conditions: tuple[Node, ...], axes: int) -> Tensor:
@@ -232,6 +260,12 @@ class Machine:
             require(buffer.dtype not in FORMATS or value.frac() == 0, "a sum that may round")
             require_any_order(value, self.memory[key], buffer.dtype)
             self.memory[node.name] = cells.index_add(0, index, value)
+        elif node.form in ("and", "or", "xor"):
+            places, flip = torch.arange(64), -(node.form == "and")
+            ones, more = (((each ^ flip)[:, None] >> places & 1) for each in (cells, value))
+            counts = ones.index_add(0, index, more)
+            ones = counts & 1 if node.form == "xor" else counts.clamp(max=1)
+            self.memory[node.name] = (ones << places).sum(1) ^ flip
         else:
             cells, value = (arithmetic.ordered(each, buffer.dtype) for each in (cells, value))
             cells = cells.scatter_reduce(0, index, value, f"a{node.form}")
@@ -270,6 +304,18 @@ class Machine:
                 del self.variables[node.target.name]
                 return
             self.variables[node.target.name] = k
-            self.run(node.args[-1])
+            self._trip(node.args[-1])
             k = k + step * self.active
         raise Undefined("too many trips")
+
+    def _trip(self, body: Node) -> None:
+        assert self.active is not None
+        staying = self.active
+        for statement in body.args:
+            if statement.op != "leave":
+                self.run(statement)
+                continue
+            leaving = self.active & self.evaluate(statement.args[0])
+            self.active = self.active & ~leaving
+            staying = staying & ~leaving if statement.form == "break" else staying
+        self.active = staying

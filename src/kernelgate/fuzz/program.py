@@ -9,24 +9,31 @@ of the two it varies; a value with neither is the same in the whole block.
 | `row`, `col`, `block` | | the element's place |
 | `var`, `counter` | | the variable or loop counter `name`, whose axes are `value` |
 | `load` | index, [other] | an element of the buffer `name`, or `other` past its end |
+| `unordered` | condition, left, right | a comparison whose left side may be NaN or infinite |
 | `cast`, `bitcast`, `where`, and the operators of `arithmetic.py` | operands | |
 
 | statement | args | |
 | --- | --- | --- |
 | `assign` | value | |
-| `copy` | row, col | the tile of the buffer `name` from there on, padded with zeros |
+| `copy` | row, col | the tile of the buffer `name` from there on, padded with `value` |
 | `reduce` | tile | by `form`, along the axis that the target lacks; with `value` 1, onto it |
 | `scan` | tile | running sums along the axis `value`, with the `form` forward or reverse |
 | `exchange` | source, index | each element takes the one at `index` along the axis `value` |
-| `dot` | offset, left, right | adds a product of depth `value`; `left` may be a variable |
+| `chain` | tile, steps | see `chains.py` |
+| `view` | index, zero, steps | a row from a view of the buffer `name`; see `layouts.py` |
+| `lanes` | value | across a warp, at the distance `value`; see `lanes.py` |
+| `dot` | offset, left, right | adds a product of depth `value`, or is it with the word `clear` |
+| `fetch` | amount, other | adds to a thread's cell; gives `form` of the old value and `other` |
 | `store` | value, [mask] | to the element's own place in the buffer `name`, if it has one |
 | `atomic` | index, value, [mask] | by `form`, once for each element of the axes `value` |
 | `if` | condition, body, body | |
 | `for` | start, stop, body | with the step `value`; the target is the counter |
 | `while` | limit, body | counts from 0, and evaluates the limit before every trip |
+| `leave` | condition | `break` or `continue`, as `form` says; only directly in a `for` |
 | `call` | body | runs the body in a helper function |
 
 Unless the table gives it a meaning, a `form` only chooses among a language's ways to write a node.
+A `bare` literal has no type in the source, and an `implicit` cast is left to the language.
 """
 
 from collections.abc import Iterator
@@ -42,7 +49,7 @@ LOOPS = ("for", "while")
 @dataclass(frozen=True)
 class Node:
     op: str
-    #: Empty for a statement, for a `body` of statements and for a `buffer` that is an operand.
+    #: Empty for a statement, for a `body` of statements, a `step` and a `buffer` operand.
     dtype: str = ""
     args: tuple["Node", ...] = ()
     name: str = ""
@@ -118,7 +125,7 @@ class Program:
 
     @property
     def outputs(self) -> list[str]:
-        return [node.name for node in self.body.find("store", "atomic")]
+        return [node.name for node in self.body.find("store", "atomic", "fetch")]
 
     def trimmed(self) -> "Program":
         """The program without the buffers that it does not name."""
