@@ -58,12 +58,11 @@ def test_both_stages_on_every_release_from_the_oldest_declared(
     (info / "METADATA").write_text("Name: torch\nVersion: 2.9\n")
     (tmp_path / "site/torch").mkdir()
     (tmp_path / "site/torch/version.py").write_text("__version__, cuda = '2.9', '12.8'")
-    project.env["PYTHONPATH"] = str(tmp_path / "site")
+    project.env |= {"PYTHONPATH": str(tmp_path / "site"), "FAKE_HIDES": "1"}
     del project.env["PYTEST_ADDOPTS"]
-    driver = project.env.pop("LD_LIBRARY_PATH")
     command = ("kernelgate", "library", "lib", "--libraries=.", "--workers=1")
 
-    first = project.run(*command, "--sample=3", "--results=one")
+    first = project.run(*command, "--sample=3", "--results=one", "--require=compile")
     assert first.returncode == 1
     for line in (
         "lib 1.0 declares nvidia-cutlass-dsl<4.8,>=4.7",
@@ -79,15 +78,13 @@ def test_both_stages_on_every_release_from_the_oldest_declared(
         "4.8.0",
     ]
 
-    project.env["LD_LIBRARY_PATH"] = driver
     second = project.run(*command, "4.7", "--after=one", "--results=two")
     assert (second.returncode, "cutlass-dsl-4.7.0: works" in second.stdout) == (0, True)
     (joined,) = read_library_records(project.root / "two")
     assert (joined.outcomes, joined.sample.among) == ({"compiled": 2, "passed": 1}, 10)
     assert len(read_record(project.root / "two/lib-1.0.cutlass-dsl-4.7.0.gpu.jsonl").cases) == 1
 
-    (project.root / "lib.toml").write_text(LIBRARY.replace("test_slow", "test_a"))
-    changed = project.run(*command, "--after=one")
+    changed = project.run(*command, "--after=one", "--leave-out=tests/test_a.py")
     assert (changed.returncode, "have changed since the run in one" in changed.stdout) == (2, True)
 
 

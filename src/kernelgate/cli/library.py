@@ -37,6 +37,10 @@ def command(
     ] = None,
     per: Annotated[Unit, typer.Option(help="Draw the sample from each of these.")] = Unit.FUNCTION,
     seed: Annotated[int, typer.Option(help="Draw another sample.")] = 0,
+    leave_out: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEST", help="A folder, file or test that is not run. Repeatable."),
+    ] = None,
     after: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Finish on this GPU the run without one that is in DIR."),
@@ -65,6 +69,14 @@ def command(
     settings = replace(settings, envs=env_folder or settings.envs, recreate=recreate)
     drawn = Sample(sample, per, seed) if sample else None
     request = Request(
-        library, releases or (), libraries, drawn, after, one_stage, workers, context.obj or ()
+        library,
+        releases or (),
+        libraries,
+        sample=drawn,
+        left_out=leave_out or (),
+        after=after,
+        one_stage=one_stage,
+        workers=workers,
+        pytest_args=context.obj or (),
     )
     raise typer.Exit(run_library(request, settings).value)

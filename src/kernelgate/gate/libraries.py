@@ -78,6 +78,8 @@ class Result:
         record, outcomes = self.record, self.record.outcomes
         tally = "; ".join(f"{outcomes[o]:,} {o.label}" for o in Outcome if outcomes.get(o))
         size = record.sample or count(sum(outcomes.values()), "case")
+        if record.left_out:
+            size = f"{size}, with {count(len(record.left_out), 'part')} of the tests left out"
         kernels = count(record.kernels, "kernel")
         if record.on_gpu:
             kernels = f"{record.kernels_passed:,} of {kernels} passed on {record.run.hardware}"

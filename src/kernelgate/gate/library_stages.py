@@ -43,7 +43,7 @@ def join(start: LibraryRecord, compiled: Record | None, ran: Sequence[Record]) -
     failures = (case for case in whole.cases if case.outcome in _FAILED and not case.xfail)
     tests = [case for case in whole.cases if not case.subtest_of]
     stops = ((c.id, c.simulation.stopped) for c in tests if c.simulation and c.outcome not in RED)
-    notes = []
+    notes = list(start.notes)
     if mended := [c for c in records[0].cases if _is_mended(c, whole)]:
         notes.append(f"{count(len(mended), 'case')} failed only without a GPU: {mended[0].id}")
     if expected := sum(case.outcome in _FAILED and case.xfail for case in tests):

@@ -56,7 +56,7 @@ class LibraryRecord:
     gaps: tuple[str, ...] = ()
     #: Remarks that do not bear on the result, such as the failures that the library expects.
     notes: tuple[str, ...] = ()
-    #: The tests that the library's file left out, each with the reason.
+    #: The folders, files and tests that were left out, each with the reason.
     left_out: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

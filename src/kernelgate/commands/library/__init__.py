@@ -13,6 +13,7 @@ from kernelgate.commands.library.describe import describe
 from kernelgate.commands.library.runs import COMPILE, Runs, library_spec, selecting_args
 from kernelgate.envs import library_files, pip
 from kernelgate.envs.base_python import likely_python
+from kernelgate.envs.companions import pins_of
 from kernelgate.envs.failure import EnvFailure
 from kernelgate.envs.names import EnvName, parse_env_name
 from kernelgate.envs.settings import Settings
@@ -45,6 +46,7 @@ class Request:
     #: The folder of the libraries' files.
     folder: Path
     sample: Sample | None = None
+    left_out: Sequence[str] = ()
     #: The results of the runs without a GPU, if those are done.
     after: Path | None = None
     #: Run every case on the GPU, and simulate none.
@@ -105,11 +107,13 @@ def _run(
     narrowed = ("pytest was given further arguments",) if request.pytest_args else ()
 
     for name in names:
+        pins = pins_of(toolchain, name.version, name.factors)
         start = LibraryRecord(
             *(library.name, str(version), toolchain.name, str(name.version), str(name)),
             *(str(declared), tuple(map(str, usual)), tests[:16], (Run(str(name)),)),
             left_out=library.left_out,
             gaps=narrowed,
+            notes=tuple(f"{pin} was pinned, since {name} needs it" for pin in pins),
         )
         stem = f"{library.name}-{version}.{name}"
         spec = library_spec(library, start, name, cache)
@@ -138,8 +142,9 @@ def _find(request: Request) -> tuple[Library, Version | None]:
         raise InputError(f"{library.name}: the toolchain is one of {', '.join(TOOLCHAINS)}")
     if not (library.tests or (request.folder / "tests" / library.name).is_dir()):
         raise InputError(f"{library.name} names no tests of its sdist, and has none of ours")
+    left_out = dict.fromkeys(request.left_out, "Left out of this run.") | dict(library.left_out)
     try:
-        return library, Version(version) if pinned else None
+        return replace(library, left_out=left_out), Version(version) if pinned else None
     except InvalidVersion:
         raise InputError(f"{version!r:.60} is not a version") from None
 
@@ -194,7 +199,7 @@ def _continued(
     if not (first := earlier.get(start.env)):
         raise InputError(f"{folder} has no run of {start.library} on {start.env}")
     if first.tests != start.tests:
-        raise InputError(f"the tests of {start.library} have changed since the run in {folder}")
+        raise InputError(f"the tests, or those left out, have changed since the run in {folder}")
     return replace(start, offered=first.offered, runs=first.runs, sample=first.sample)
 
 
