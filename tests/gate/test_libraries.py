@@ -15,6 +15,7 @@ from kernelgate.records.library_records import (
     write_library_record,
 )
 from kernelgate.records.model import Sample, Unit, Usage
+from kernelgate.records.outcomes import Phase
 from kernelgate.runner.sampling import draw
 from support.libraries import cause, library, library_record
 from support.records import case, record
@@ -65,6 +66,9 @@ def test_the_gpu_gets_a_cover_of_the_kernels_and_all_that_was_not_followed():
         ([COMPILED, [case(".", "machine-error", scope=True)]], "not judged"),
         ([COMPILED, [real("a"), real("b"), real("c")]], "not judged"),
         ([[*COMPILED, simulated("d", "x", stopped="t.py:1: KeyError: 3")]], "not judged"),
+        ([[*COMPILED, failing("d", "hang", phase=Phase.LAUNCH)]], "not judged"),
+        ([[*COMPILED, failing("d", "hang", phase=Phase.COMPILE)]], "fails"),
+        ([COMPILED, [*PASSED, failing("d", "hang", phase=Phase.LAUNCH)]], "fails"),
         ([[case("t.py::a", "skipped")]], "not judged"),
         ([None, [real("a")]], "not judged"),
         ([[]], "not judged"),

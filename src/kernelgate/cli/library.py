@@ -51,6 +51,10 @@ def command(
     workers: Annotated[
         int | None, typer.Option(min=1, metavar="N", show_default="one a core")
     ] = None,
+    deadline: Annotated[
+        float | None,
+        typer.Option(min=1, metavar="SECONDS", help="A case's time, apart from its compiles."),
+    ] = None,
     libraries: Annotated[
         Path, typer.Option(metavar="DIR", show_default="built in", help="The libraries' files.")
     ] = BUILT_IN,
@@ -77,6 +81,7 @@ def command(
         after=after,
         one_stage=one_stage,
         workers=workers,
+        deadline=deadline,
         pytest_args=context.obj or (),
     )
     raise typer.Exit(run_library(request, settings).value)

@@ -9,7 +9,7 @@ from kernelgate.gate.machine_code import compare_code
 from kernelgate.records import ROOT, Case, Record, kernels
 from kernelgate.records.library_records import LibraryRecord
 from kernelgate.records.model import SESSION
-from kernelgate.records.outcomes import EVIDENCE, FAILURES, NO_ANSWER, RED, Outcome
+from kernelgate.records.outcomes import EVIDENCE, FAILURES, NO_ANSWER, Outcome, Phase
 from kernelgate.records.text import count
 from kernelgate.toolchains.torch_compile import GENERATED
 
@@ -40,9 +40,10 @@ def join(start: LibraryRecord, compiled: Record | None, ran: Sequence[Record]) -
         whole = _overlaid(whole, later)
     passed = {each for r in ran for each in kernels.launched_and_passed(r, start.toolchain)}
     called = _called(whole, start.toolchain)
-    failures = (case for case in whole.cases if case.outcome in _FAILED and not case.xfail)
+    simulated = (case for case in whole.cases if compiled and case is compiled.results.get(case.id))
+    stops = {case.id: why for case in simulated if (why := _why_stopped(case))}
+    failures = (c for c in whole.cases if c.outcome in _FAILED and not (c.xfail or c.id in stops))
     tests = [case for case in whole.cases if not case.subtest_of]
-    stops = ((c.id, c.simulation.stopped) for c in tests if c.simulation and c.outcome not in RED)
     notes = list(start.notes)
     if mended := [c for c in records[0].cases if _is_mended(c, whole)]:
         notes.append(f"{count(len(mended), 'case')} failed only without a GPU: {mended[0].id}")
@@ -56,7 +57,7 @@ def join(start: LibraryRecord, compiled: Record | None, ran: Sequence[Record]) -
         kernels=len(called),
         kernels_passed=len(called & passed),
         failures=tuple(map(_brief, failures)),
-        stops=tuple(Case(id, Outcome.ERROR, message=why) for id, why in stops if why),
+        stops=tuple(Case(id, Outcome.ERROR, message=why) for id, why in stops.items()),
         skipped=Counter(case.id.partition("[")[0] for case in tests if case.outcome in _SKIPS),
         gaps=(*start.gaps, *_gaps(whole, start.toolchain), *_stage_gaps(compiled, ran)),
         notes=tuple(notes),
@@ -104,6 +105,13 @@ def _overlaid(earlier: Record, later: Record) -> Record:
         if not hides or case.outcome in EVIDENCE.keys() | _FAILED:
             results[id] = case
     return Record(later.run, results, earlier.cut_off or later.cut_off)
+
+
+def _why_stopped(case: Case) -> str | None:
+    """Why a simulated case ended early. No kernel ran, so none can have hung."""
+    if case.outcome is Outcome.HANG and case.phase is Phase.LAUNCH:
+        return case.message
+    return case.simulation.stopped if case.simulation and case.outcome not in _FAILED else None
 
 
 def _is_mended(case: Case, whole: Record) -> bool:

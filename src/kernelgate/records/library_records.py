@@ -48,7 +48,7 @@ class LibraryRecord:
     kernels_passed: int = 0
     #: The failures that the library does not expect, with their ids, outcomes and messages.
     failures: tuple[Case, ...] = ()
-    #: The cases that an error ended early on a simulated GPU, and no real one ran, each as `error`.
+    #: The cases that ended early on a simulated GPU, and no real one ran, each as `error`.
     stops: tuple[Case, ...] = ()
     #: For each test function, or module that was skipped whole, its number of skipped cases.
     skipped: Mapping[str, int] = field(default_factory=dict)

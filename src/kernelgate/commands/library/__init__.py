@@ -52,6 +52,7 @@ class Request:
     #: Run every case on the GPU, and simulate none.
     one_stage: bool = False
     workers: int | None = None
+    deadline: float | None = None
     pytest_args: Sequence[str] = ()
 
 
@@ -104,6 +105,7 @@ def _run(
     )
     named = [each for each in request.pytest_args if (folder / each.partition("::")[0]).exists()]
     args = [*options, *request.pytest_args, *([] if named else library.tests or ["."])]
+    args += [f"--kernelgate-deadline={request.deadline}"] if request.deadline else []
     narrowed = ("pytest was given further arguments",) if request.pytest_args else ()
 
     for name in names:

@@ -1,9 +1,11 @@
 """The text that `kernelgate library` ends with."""
 
+import shlex
 from collections.abc import Iterator
 
 from kernelgate.gate.libraries import Result, Row, Status
 from kernelgate.records import ROOT
+from kernelgate.records.model import SESSION
 from kernelgate.records.text import count
 from kernelgate.toolchains import TOOLCHAINS
 
@@ -29,8 +31,9 @@ def _describe(result: Result) -> Iterator[str]:
     for cause in result.causes[:_SHOWN]:
         example = cause.cases[0]
         yield f"  {cause.blame.label} ({example.outcome}, {cause.extent}): {cause.title}"
-        if example.id != ROOT:
-            yield f"    {example.id}"
+        if example.id not in (ROOT, SESSION):
+            case = shlex.quote(example.subtest_of or example.id)
+            yield f"    kernelgate library {record.library}=={record.version} {record.env} -- {case}"
     if rest := result.causes[_SHOWN:]:
         yield f"  and {count(len(rest), 'more cause')} in the record"
     if result.status is Status.UNJUDGED:

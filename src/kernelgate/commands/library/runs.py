@@ -84,7 +84,8 @@ class Runs:
         settings = replace(self.settings, require=require, variables=variables)
         processes = self.workers or workers(toolchain.worker_memory)
         args = [
-            *("--disable-plugin-autoload", "-p", "xdist.plugin", "--rootdir=.", "--tb=no", "-qrN"),
+            *("--disable-plugin-autoload", "-p", "xdist.plugin", "--rootdir=."),
+            *("--tb=no", "-qrN", "--disable-warnings"),  # The run ends with its causes.
             f"--override-ini=kernelgate_preload=torch {' '.join(toolchain.preload)}",
             f"--numprocesses={processes if processes > 1 else 0}",
             *([f"{SAMPLE}={sample.size},{sample.per},{sample.seed}"] if sample else []),
