@@ -154,7 +154,8 @@ def rows(records: Iterable[LibraryRecord], libraries: Mapping[str, Library]) -> 
 
 def _judge(record: LibraryRecord, among: Sequence[LibraryRecord], library: Library) -> Result:
     """A stop without a GPU is a failure once it is traced: it may be the simulation's doing."""
-    groups, stops, stopped = defaultdict(list), [], {case.id for case in record.stops}
+    groups: dict[TracedCause | None, list[Case]] = defaultdict(list)
+    stops, stopped = list[Case](), {case.id for case in record.stops}
     for case in (*record.failures, *record.stops):
         fitting = (c for c in library.cause if c.explains(case, record.version, record.release))
         traced = next(fitting, None)
@@ -203,6 +204,5 @@ def _is_comparable(one: LibraryRecord, other: LibraryRecord, case: Case | None =
 def _is_lost(case_id: str, record: LibraryRecord, *, skips: bool = True) -> bool:
     """Whether the case's test failed in the record, or its module did or was skipped."""
     test, scopes = case_id.partition("[")[0], set(enclosing(case_id))
-    failed = {case.id.partition("[")[0] for case in (*record.failures, *record.stops)}
     skipped = record.skipped.keys() & (scopes | {test} if skips else scopes)
-    return bool(skipped or failed & {test, *scopes})
+    return bool(skipped or record.failed_tests & {test, *scopes})

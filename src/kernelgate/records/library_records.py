@@ -3,6 +3,7 @@
 A library may have 20,000 cases, so this record has their counts, and only the failures in full.
 """
 
+import functools
 import gzip
 import json
 import zlib
@@ -76,6 +77,11 @@ class LibraryRecord:
     @property
     def on_gpu(self) -> bool:
         return self.run.has_gpu_for(self.run.target)
+
+    @functools.cached_property
+    def failed_tests(self) -> set[str]:
+        """The test functions and the scopes that have a failure or a stop."""
+        return {case.id.partition("[")[0] for case in (*self.failures, *self.stops)}
 
     @property
     def is_declared(self) -> bool:

@@ -28,12 +28,13 @@ def _describe(result: Result) -> Iterator[str]:
     record = result.record
     yield f"{record.env}{'' if record.is_declared else ' (not declared)'}: {result.status.label}"
     yield f"  {result.evidence}"
+    command = f"kernelgate library {record.library}=={record.version} {record.env}"
     for cause in result.causes[:_SHOWN]:
         example = cause.cases[0]
         yield f"  {cause.blame.label} ({example.outcome}, {cause.extent}): {cause.title}"
         if example.id not in (ROOT, SESSION):
             case = shlex.quote(example.subtest_of or example.id)
-            yield f"    kernelgate library {record.library}=={record.version} {record.env} -- {case}"
+            yield f"    {command} -- {case}"
     if rest := result.causes[_SHOWN:]:
         yield f"  and {count(len(rest), 'more cause')} in the record"
     if result.status is Status.UNJUDGED:
