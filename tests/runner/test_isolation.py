@@ -134,7 +134,7 @@ def test_each_phase_has_its_own_deadline(project):
         from kernelgate.case.phases import phase
 
         def test_slow_compile():
-            with phase("compile"): time.sleep(2)
+            with phase("compile"): time.sleep(2.5)
         def test_stuck_compile():
             with phase("compile"): time.sleep(50)
         def test_endless_loop():
