@@ -1,6 +1,7 @@
 """Failures are grouped by cause, and a race is known however it ends."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +11,7 @@ from kernelgate.records import Identity, Mutant, run_status
 from kernelgate.records.causes import MOST_NEW, Status, causes, describe
 from kernelgate.records.known_issues import KnownIssue, LinkKind, explain
 from kernelgate.records.outcomes import Outcome
+from kernelgate.runner.reporting import new_causes_only
 from support.records import case, record
 
 BUG = KnownIssue(
@@ -77,6 +79,15 @@ def test_a_mutant_that_does_not_build_shares_the_cause_of_its_twin():
     twin = failing("a[1]", "no layout")
     mutant = replace(twin, id="t.py::m", mutant=Mutant(Outcome.WRONG, twin.id))
     assert [each.cases for each in causes([twin, mutant], [BUG], dsl("4.8.0"))] == [(twin, mutant)]
+
+
+def test_pytest_prints_one_traceback_for_each_new_cause():
+    cases = [failing("a[1]", "no layout"), failing("b[1]", "bad cast"), failing("b[2]", "bad cast")]
+    reports = [SimpleNamespace(nodeid=each.id) for each in cases]
+    terminal = SimpleNamespace(stats={"failed": reports})
+    with new_causes_only(terminal, record(*cases, version="4.8.0"), [BUG]):
+        assert terminal.stats["failed"] == [reports[1]]
+    assert terminal.stats["failed"] == reports
 
 
 def test_the_smallest_of_many_new_causes_are_counted():
