@@ -123,6 +123,16 @@ def _loads_for_counted_trips(loop: Node) -> bool:
     return bool(_shared_loads(loop)) and any(bound.op != "const" for bound in loop.args[:2])
 
 
+def _breaks_its_only_trip(loop: Node) -> bool:
+    """Bounds that are computed from constants may give one trip too."""
+    start, stop, inner = loop.args
+    if start.op == stop.op == "const":
+        single = len(range(int(start.value), int(stop.value), int(loop.value))) == 1
+    else:
+        single = not any(each.find("var", "param", "row", "counter") for each in (start, stop))
+    return single and any(each.op == "leave" for each in inner.args)
+
+
 def _trips_are_a_quotient(loop: Node) -> bool:
     dynamic = [bound for bound in loop.args[:2] if bound.op != "const"]
     return any(abs(loop.value) > 1 or bound.find("floordiv") for bound in dynamic)
@@ -215,6 +225,7 @@ _TILELANG: dict[str, Trigger] = {
     "guarded-cast-stores-stale-lanes": _on_tiles(_guarded_cast),
     "loop-bound-reread": has("for", where=lambda node: _reads(node.args[:2], node.written())),
     "empty-loop-runs-once": has("for", where=_trips_are_a_quotient),
+    "break-leaves-outer-loop": has("for", where=_breaks_its_only_trip),
     "merged-ifs": has("body", where=_repeats_condition),
     "nested-modulo": _on_tiles(has("mod", where=lambda node: node.args[0].find("col"))),
     "uneven-parallel-loop": _on_tiles(_uneven_threads),

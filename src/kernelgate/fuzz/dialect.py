@@ -32,7 +32,7 @@ class Dialect:
     options: Sequence[tuple[str, ...]]
     #: The types of a product's operands.
     products: Sequence[str] = ()
-    #: Words that may follow the form of each product.
+    #: Words that may follow the form of a program's products.
     product_words: Sequence[str] = ("",)
     #: Whether an assignment, a store and an atomic convert their value by themselves.
     converts: bool = False

@@ -132,7 +132,8 @@ class _Statements(Expressions):
 
     def _accumulator(self) -> Node:
         # All products have one form, since a form may decide the accumulator's layout.
-        self._operands, self._product = self.draws.pick(self.dialect.products), self._form("dot")
+        self._product = f"{self._form('dot')} {self.draws.pick(self.dialect.product_words)}".strip()
+        self._operands = self.draws.pick(self.dialect.products)
         dtype = "float32" if self._operands in FLOATS + FLOAT8 else INDEX
         self._total = self.named[-1] = replace(self._new("var", dtype, TILE), form="")
         return Node("assign", args=(const(self.draws.below(2), dtype),), target=self._total)
@@ -233,7 +234,7 @@ class _Statements(Expressions):
         program, draws, form = self.machine.program, self.draws, self._product
         dtype, operands = self._operands, []
         chained = [each for each in self.visible(TILE) if (each.dtype, each.axes) == (dtype, TILE)]
-        chained = chained if form == "chained" and dtype in ("float16", "bfloat16") else []
+        chained = chained if "chained" in form and dtype in ("float16", "bfloat16") else []
         depth = (
             program.cols if chained else draws.pick((32, 64) if bits(dtype) == 8 else (16, 32, 64))
         )
@@ -246,7 +247,6 @@ class _Statements(Expressions):
             name = self.buffer("x", dtype, *shape, pool=tuple(range(-3, 4)))
             operands.append(Node("buffer", name=name, form="across" if across else "down"))
         args = (offset, draws.pick(chained) if chained else operands[0], operands[1])
-        form = f"{form} {draws.pick(self.dialect.product_words)}".strip()
         return Node("dot", args=args, value=depth, form=form, target=self._total)
 
     def _output(self, value: Node, axes: int, *mask: Node) -> Node:
