@@ -19,19 +19,35 @@ _OPTION = re.compile(r"(?:tl\.|tir\.|(?=_dsl))(\w+)", re.ASCII)
 _ANY_ARGUMENTS = frozenset({"0:*", "1:*", "2:*", "type:*", "uses:*", *UNKNOWN_SHAPE})
 _MEMORY = ("alloc_", "global", ANY)
 _Found = Iterator[tuple[str, set[str]]]
+#: For a unit, each earlier reading: the contexts that it depended on, and its constructs.
+Readings = dict[object, list[tuple[dict[Scope, object], list[Construct]]]]
 
 
 def constructs(
-    outlines: Outlines, units: Collection[Unit], show: Callable[[Path], str]
+    outlines: Outlines,
+    units: Collection[Unit],
+    show: Callable[[Path], str],
+    readings: Readings | None = None,
 ) -> dict[Unit, list[Construct]]:
-    """`show` gives the name of a file. Outside kernels, only the toolchain's names count."""
+    """`show` gives the name of a file. Outside kernels, only the toolchain's names count.
+
+    With the `readings` of earlier calls, the many tests that reach one kernel read it once.
+    """
+    readings = {} if readings is None else readings
     traced = outlines.traced(units)
     operands = Operands(outlines, units, traced)
-    passed_around, found = outlines.passed_around(units), {}
+    passed_around, found = outlines.passed_around(units), dict[Unit, list[Construct]]()
     for unit in units:
         reader = _Reader(outlines, operands, scope_of(unit), unit in traced)
         reader.is_rewritten = unit in passed_around or outlines.is_rewritten(reader.scope)
         file, outer = show(reader.scope.path), traced.get(unit, Context())
+        earlier = readings.setdefault((unit, reader.traced, reader.is_rewritten, outer), [])
+        for contexts, same in earlier:
+            if all(operands.context(scope) == then for scope, then in contexts.items()):
+                found[unit] = same
+        if unit in found:
+            continue
+        operands.asked = set()
         found[unit] = [
             Construct(name, frozenset(words | {f"in:{c}" for c in around | outer}), file, line)
             for node, around in outlines.of(unit).nodes
@@ -42,6 +58,7 @@ def constructs(
             found[unit].append(
                 Construct(unit.name, frozenset(), file, getattr(unit.node, "lineno", 0))
             )
+        earlier.append(({scope: operands.context(scope) for scope in operands.asked}, found[unit]))
     return found
 
 

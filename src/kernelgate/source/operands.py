@@ -4,10 +4,14 @@ import ast
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
 
 from kernelgate.source.program import Code, Function, Imported, Scope, Value
 from kernelgate.source.reach import Outlines, Unit, is_class, scope_of
+
+K = TypeVar("K")
+T = TypeVar("T")
 
 ANY = "*"
 UNKNOWN_SHAPE = frozenset({"rank:*", "side:*", "size:uneven"})
@@ -36,10 +40,31 @@ class Operands:
             for target, _, call in outlines.of(unit).references:
                 if call and target in traced and target not in passed_around:
                     self._calls[target].append(Code(call, scope_of(unit)))
-        self.sources = functools.cache(self._sources)
+        #: The scopes whose `context` the answers have depended on. Its reader empties it.
+        self.asked: set[Scope] = set()
+        self.context = functools.cache(self._context)
+        self.sources = self._cache(self._sources)
         self._makers = functools.cache(self._find_makers)
-        self._kinds = functools.cache(self._find_kinds)
+        self._kinds = self._cache(self._find_kinds)
         self._inner = functools.cache(self._find_inner)
+
+    def _context(self, scope: Scope) -> object:
+        """All that an answer about the scope takes from the choice of units."""
+        return scope in self._traced, frozenset(self._calls[scope])
+
+    def _cache(self, function: Callable[[K], T]) -> Callable[[K], T]:
+        """Like `functools.cache`, but every call adds to `asked` what the first one did."""
+        known: dict[K, tuple[T, set[Scope]]] = {}
+
+        def call(key: K) -> T:
+            if not (entry := known.get(key)):
+                outer, self.asked = self.asked, set()
+                entry = known[key] = function(key), self.asked
+                self.asked = outer
+            self.asked |= entry[1]
+            return entry[0]
+
+        return call
 
     def _sources(self, code: Code) -> list[Value]:
         """The values of the expression, with helpers' parameters replaced by their arguments."""
@@ -59,6 +84,7 @@ class Operands:
         if self._outlines.of(function).is_kernel or (function.parent and is_class(function.parent)):
             return []
         positional, given = [*function.node.args.posonlyargs, *function.node.args.args], []
+        self.asked.add(function)
         for each in self._calls[function]:
             call = each.node
             assert isinstance(call, ast.Call)
@@ -123,7 +149,8 @@ class Operands:
 
     def ingredients(self, code: Code) -> set[str]:
         """The kinds of all the traced values that the operand is computed from."""
-        parts = (part for part in self._parts(code, deep=True) if isinstance(part, Code))
+        parts = [part for part in self._parts(code, deep=True) if isinstance(part, Code)]
+        self.asked.update(part.scope for part in parts)
         return {kind for part in parts if part.scope in self._traced for kind in self._kinds(part)}
 
     def _find_kinds(self, value: Value) -> list[str]:

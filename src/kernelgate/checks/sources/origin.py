@@ -13,9 +13,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 
+from kernelgate.case.phases import phase
+from kernelgate.records.outcomes import Phase
 from kernelgate.records.scrub import scrub
 from kernelgate.records.triggers import Construct
-from kernelgate.source.constructs import constructs
+from kernelgate.source.constructs import Readings, constructs
 from kernelgate.source.program import Program, Scope
 from kernelgate.source.project import users_of_toolchain
 from kernelgate.source.reach import Outlines, Unit, is_class
@@ -93,7 +95,9 @@ class Sources:
         self._package, self._decorator = str(toolchain.package), toolchain.kernel_decorator
         self._outlines = Outlines(Program(self._folders), self._package)
         self._show = functools.cache(lambda file: scrub(str(file), root).removeprefix("./"))
-        self.of = functools.cache(self._of)
+        self._readings: Readings = {}
+        # Reading a large library takes seconds, which must not count towards a launch's deadline.
+        self.of = functools.cache(phase(Phase.IMPORT)(self._of))
         self._constructs = functools.cache(self._read)
         self._roots = functools.cache(self._find_roots)
 
@@ -140,7 +144,7 @@ class Sources:
     def _read(self, units: frozenset[Unit]) -> frozenset[Construct]:
         if not self._outlines.traced(units):
             return frozenset()
-        found = constructs(self._outlines, units, self._show)
+        found = constructs(self._outlines, units, self._show, self._readings)
         return frozenset(each for unit in found.values() for each in unit)
 
     def _kernels(self, units: Sequence[Unit]) -> list[Scope]:
