@@ -18,6 +18,7 @@ from support.dsl import dsl_files
 LIBRARY = """
 toolchain = "cutlass-dsl"
 tests = ["tests"]
+reads = ["VERSION"]
 left_out = { "tests/test_slow.py" = "It takes an hour." }
 
 [[cause]]
@@ -30,13 +31,14 @@ message = "cannot import name 'old'"
 explanation = "Made up."
 """
 SDIST = {
+    "VERSION": "1",
     "lib.py": "raise SystemExit('the sources are not the release')",
     "tests/test_slow.py": "raise SystemExit('left out')",
     "tests/test_a.py": """
 import lib, pytest
 
 @pytest.mark.parametrize("n", range(10))
-def test_one(n): assert lib.one() == 1
+def test_one(n): assert lib.one() == int(open("VERSION").read())
 """,
 }
 

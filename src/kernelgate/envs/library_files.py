@@ -50,7 +50,8 @@ def copy_tests(
     if not library.tests:
         shutil.copytree(own, to, ignore=shutil.ignore_patterns("__pycache__"))
         return
-    kept = {*PYTEST_CONFIGS, "conftest.py", *(Path(each).parts[0] for each in library.tests)}
+    kept = {*PYTEST_CONFIGS, "conftest.py", *library.reads}
+    kept |= {Path(each).parts[0] for each in library.tests}
 
     def keep(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
         inside = PurePosixPath(member.name).parts[1:]

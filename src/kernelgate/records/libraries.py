@@ -84,6 +84,8 @@ class Library:
     toolchain: str
     #: The files and folders of its sdist to run. Without any, those of `tests/NAME` here are run.
     tests: tuple[str, ...] = ()
+    #: The other top-level files and folders of its sdist that those tests read.
+    reads: tuple[str, ...] = ()
     #: The extra under which it declares the toolchain, if its plain requirements do not.
     extra: str = ""
     #: What its tests need, and it does not declare.
