@@ -1,13 +1,16 @@
-"""How the TileLang suites save compile time: short headers, one host build, and packs."""
+"""How the TileLang suites save compile time: short headers, one host build, one nvcc."""
 
 import ctypes
+import re
 import shutil
 import subprocess
+from functools import partial
+from pathlib import Path
 
 import pytest
 
+from kernelgate.fixtures.tilelang_sharing import SharedNvcc, batches, blamed
 from kernelgate.fixtures.tilelang_shortcuts import with_quick_stubs, with_short_gemm_header
-from kernelgate.suites.language.tilelang_probes.rejections import blamed, build_accepted
 
 needs_cc = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
@@ -19,16 +22,6 @@ HEADERS = {
     "cute/int_tuple.hpp": "",
     "cute/underscore.hpp": "",
 }
-SOURCE = """\
-extern "C" __global__ void main_kernel(float* x);
-extern "C" __global__ void main_kernel_1(float* x);
-extern "C" __global__ void __launch_bounds__(64, 1) main_kernel(float* x) {
-  first(x);
-}
-extern "C" __global__ void __launch_bounds__(64, 1) main_kernel_1(float* x) {
-  second(x);
-}
-"""
 
 
 @pytest.fixture
@@ -97,86 +90,94 @@ def test_a_stub_is_built_once_and_holds_the_same_bytes(tmp_path):
     assert "0x" not in (tmp_path / "first.c").read_text()
 
 
-def nvcc_error(output):
-    return f"{SOURCE}\nCompilation error:\n{output}\n1 error detected in the compilation"
-
-
 IN_TEMPLATE = """\
 /include/mma.h(4): {}: static assertion failed
           detected during:
             instantiation of "void tl::run()" at line 4 of /include/mma.h
-            instantiation of "void tl::mma_sync()" at line 7 of /tmp/a b/tvm_kernels.cu
+            instantiation of "void tl::mma_sync()" at line 7 of /a b/part12.cu
 """
 
 
 @pytest.mark.parametrize(
-    ("error", "kernels"),
+    ("error", "parts"),
     [
-        (nvcc_error('/tmp/tvm_kernels.cu(4): error: identifier "first" is undefined'), {0}),
-        (nvcc_error("/a b/tvm_kernels.cu(4): warning #1-D: x\n/a b/k.cu(7): error: y"), {1}),
-        (nvcc_error(IN_TEMPLATE.format("error")), {1}),
-        (nvcc_error(IN_TEMPLATE.format("warning #2-D") + "k.cu(4): error: y"), {0}),
-        (nvcc_error("ptxas error   : Entry function uses too much shared data"), set()),
-        ("Check failed: no available layout found", set()),
+        ('#line 1 "part1.cu"\npart0.cu(4): error: identifier "first" is undefined', {0}),
+        ("/a b/part0.cu(4): warning #1-D: x\n/a b/part1.cu(7): error: y", {1}),
+        (IN_TEMPLATE.format("error"), {12}),
+        (IN_TEMPLATE.format("warning #2-D") + "part3.cu(4): error: y", {3}),
+        ("nvcc fatal   : Unknown option", set()),
     ],
 )
-def test_an_error_names_its_kernels(error, kernels):
-    assert blamed(error) == kernels
+def test_an_error_names_its_parts(error, parts):
+    assert blamed(error) == parts
 
 
-class Compiler:
-    """Fails to lower the members `unlowered`, and nvcc rejects the second kernel if `rejected`."""
+def test_no_source_sees_a_header_or_a_macro_that_it_lacks():
+    preambles = ["#include <a>\n#include <b>", "#include <a>", "#include <a>\n#include <c>"]
+    both, a, other, macro = (f"{p}\n{kernel('')}" for p in [*preambles, "#include <a>\n#define X"])
+    assert batches([both, a, other, macro, both]) == [[a, both, both], [other], [macro]]
 
-    def __init__(self, note, unlowered=(), rejected=()):
-        self.note, self.unlowered, self.rejected = note, unlowered, rejected
-        self.builds, self.lowered = [], []
 
-    def build(self, members):
-        self.builds.append(members)
-        if set(members) & set(self.unlowered):
-            raise ValueError("no available layout found")
-        if members[1] in self.rejected:
-            raise RuntimeError(nvcc_error("k.cu(7): error: y"))
-        return members
+@pytest.fixture
+def share(monkeypatch):
+    """Builds the kernels with these bodies. The stand-in's PTX is the source, and its cubin is the
+    line that defines the entry. Gives each body's cubin or error, and what was compiled."""
 
-    def fits(self, member):
-        self.lowered.append(member)
-        return member not in self.unlowered
+    def assemble(command, **options):
+        name = command[-4].removeprefix("--entries=")
+        (line,) = (
+            each for each in Path(command[-1]).read_text().split("\n") if f" {name}(" in each
+        )
+        if "too large" in line:
+            raise subprocess.CalledProcessError(1, command)
+        Path(command[-2]).write_text(line)
 
-    def run(self, count, **options):
-        return build_accepted(count, self.build, self.fits, self.note, **options)
+    monkeypatch.setattr(subprocess, "run", assemble)
+
+    def share(*bodies):
+        results, runs = {}, []
+
+        def compile_cuda(source, form, arch, options):
+            runs.append((form, source.count("__global__")))
+            if "fatal" in source:
+                raise RuntimeError("fatal")
+            if bad := re.findall(r'"(part\d+\.cu)"\n.*rejected', source):
+                raise RuntimeError(f"{bad[0]}(1): error: rejected")
+            return source.encode()
+
+        def build(body):
+            options = ["--use_fast_math"] * ("fast" in body)
+            try:
+                if body == "unlowered":
+                    raise ValueError(body)
+                results[body] = nvcc(kernel(body), "cubin", ["-arch=sm_90a"], options=options)
+            except Exception as error:
+                results[body] = error
+                raise
+
+        nvcc = SharedNvcc([partial(build, b) for b in bodies[1:]], compile_cuda, compile_cuda, "")
+        build(bodies[0])
+        return {body for body, got in results.items() if got == kernel(body).encode()}, runs
+
+    return share
+
+
+def kernel(body):
+    return f'extern "C" __global__ void __launch_bounds__(64, 1) main_kernel(int* x) {{ {body} }}'
 
 
 @pytest.mark.parametrize(
-    ("faults", "screen", "builds", "lowered"),
+    ("bodies", "built", "runs"),
     [
-        ({}, False, [[0, 1, 2, 3]], 0),
-        ({"rejected": [1]}, False, [[0, 1, 2, 3], [0, 2, 3]], 0),
-        ({"unlowered": [0]}, False, [[0, 1, 2, 3], [1, 2, 3]], 4),
-        ({"unlowered": [0], "rejected": [2]}, False, [[0, 1, 2, 3], [1, 2, 3], [1, 3]], 4),
-        ({"unlowered": [0]}, True, [[1, 2, 3]], 4),
+        (["a"], {"a"}, [("cubin", 1)]),
+        (["a", "b", "c"], {"a", "b", "c"}, [("ptx", 3)]),
+        (["a", "unlowered", "c"], {"a", "c"}, [("ptx", 2)]),
+        (["a", "rejected", "c"], {"a", "c"}, [("ptx", 3), ("ptx", 2)]),
+        (["a", "too large", "c"], {"a", "c"}, [("ptx", 3)]),
+        (["a", "fast", "c"], {"a", "fast", "c"}, [("ptx", 2), ("ptx", 1)]),
+        (["a", "fatal", "c"], {"a"}, [("ptx", 3), ("cubin", 1)]),
+        (["rejected", "b"], {"rejected", "b"}, [("ptx", 2), ("ptx", 1), ("cubin", 1)]),
     ],
 )
-def test_a_pack_is_searched_once(tmp_path, faults, screen, builds, lowered):
-    first, second = (Compiler(tmp_path / "packs" / "note", **faults) for _ in range(2))
-    assert first.run(4, screen=screen) == second.run(4, screen=screen) == builds[-1]
-    assert (first.builds, len(first.lowered)) == (builds, lowered)
-    assert (second.builds, second.lowered) == (builds[-1:], [])
-
-
-def test_a_screened_pack_is_not_screened_again(tmp_path):
-    compiler = Compiler(tmp_path / "note")
-    assert compiler.run(2, screen=True) == compiler.run(2, screen=True) == [0, 1]
-    assert compiler.lowered == [0, 1]
-
-
-def test_one_member_is_no_pack(tmp_path):
-    assert Compiler(tmp_path / "note", rejected=[1]).run(2) is None
-
-
-def test_a_pack_that_fails_for_no_member_is_given_up(tmp_path):
-    def build(members):
-        raise RuntimeError("bad TMA descriptor")
-
-    with pytest.warns(UserWarning, match="bad TMA descriptor"):
-        assert build_accepted(3, build, lambda member: True, tmp_path / "note") is None
+def test_each_build_gets_its_own_kernel_or_none(share, bodies, built, runs):
+    assert share(*bodies) == (built, runs)

@@ -64,12 +64,17 @@ def test_a_mutant_is_one_more_argument_of_the_same_builder():
     assert twin.mutated("short").program() == {"size": 3, "mutant": "short"}
 
 
-def test_packs_hold_each_probe_once_and_never_mix_passes():
+def test_packs_hold_each_probe_once():
     probes = sweep(kernel, "size", range(7)) + sweep(kernel, "size", range(2), passes="merged")
     made = packs(probes, 3)
-    assert [len(pack.probes) for pack in made] == [3, 2, 2, 2]
+    assert [len(pack.probes) for pack in made] == [3, 3, 3]
     assert sorted(str(each) for pack in made for each in pack.probes) == sorted(map(str, probes))
-    assert all(len({each.passes for each in pack.probes}) == 1 for pack in made)
+
+
+def test_a_probe_builds_ahead_only_those_after_it():
+    (pack,) = packs(probes := sweep(kernel, "size", range(3)))
+    assert [pack.after(each) for each in probes] == [tuple(probes[1:]), (probes[2],), ()]
+    assert pack.after(probes[0].mutated("short")) == ()
 
 
 def test_building_a_probe_alone_keeps_its_id():

@@ -1,4 +1,4 @@
-"""A probe is one small kernel with an exact answer. A pack is several that compile together."""
+"""A probe is one small kernel with an exact answer. A pack is several that share nvcc."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ PASSES: dict[str, dict[str, bool]] = {
     },
 }
 #: A pack builds and runs on one worker, so a larger one would outlast the rest of the run.
-PACK_SIZE = 12
+PACK_SIZE = 16
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,10 @@ class Pack:
     def __str__(self) -> str:
         return str(self.probes[0])
 
+    def after(self, probe: Probe) -> tuple[Probe, ...]:
+        """The probes whose cases run later. A mutant is in no pack."""
+        return self.probes[self.probes.index(probe) + 1 :] if probe in self.probes else ()
+
 
 def probe(builder: Callable[..., Program], passes: str = "default", **named: Hashable) -> Probe:
     return Probe(builder, tuple(named.items()), passes)
@@ -80,16 +84,10 @@ def sweep(
 
 
 def packs(probes: Iterable[Probe], size: int = PACK_SIZE) -> list[Pack]:
-    """As few as hold the probes, since those of one pack must have the same pass options."""
-    alike: dict[str, list[Probe]] = {}
-    for each in probes:
-        alike.setdefault(each.passes, []).append(each)
-    return [
-        Pack(tuple(members[start::count]))
-        for members in alike.values()
-        for count in [-(-len(members) // size)]
-        for start in range(count)
-    ]
+    """As few as hold the probes, of equal sizes."""
+    members = tuple(probes)
+    count = -(-len(members) // size)
+    return [Pack(members[start::count]) for start in range(count)]
 
 
 def packed(
@@ -97,8 +95,7 @@ def packed(
 ) -> pytest.MarkDecorator:
     """Parametrise `probe` and `pack`. The id is the probe's, so repacking renames no case.
 
-    `alone` matches the ids that some version fails to build, which would cost their pack a rebuild,
-    and those whose generated code would not be the same in a pack.
+    `alone` matches the ids to keep out of every pack, such as one that crashes the compiler.
     """
     probes = list(probes)
     apart = [each for each in probes if any(fnmatch(str(each), pattern) for pattern in alone)]

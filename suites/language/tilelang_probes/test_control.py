@@ -39,7 +39,7 @@ CONVERTED = [
 
 
 @same_kernel("pack")
-@packed(map(probe, control.IDIOMS), size=9)
+@packed(map(probe, control.IDIOMS))
 def test_idiom_means_what_it_does_in_python(gpu, probe, pack):
     check(gpu, probe, pack)
 
@@ -51,8 +51,7 @@ def test_idiom_means_what_it_does_in_python(gpu, probe, pack):
     + sweep(atomics.previous_value, "op, dtype", [("add", "float32"), ("add", "float16")])
     + sweep(atomics.histogram, "dtype", ["int32", "float32"])
     + sweep(atomics.into_shared_memory, "dtype", ["float32", "float16"])
-    + sweep(atomics.replicated_sums, "update", ["element", "tile"]),
-    alone=["*int32-form=x4", "*source=float16"],
+    + sweep(atomics.replicated_sums, "update", ["element", "tile"])
 )
 def test_atomic_applies_once(gpu, probe, pack):
     check(gpu, probe, pack)

@@ -63,7 +63,7 @@ RASTERS = [((5, 7, 2), 3, "row"), ((7, 5, 1), 4, "column"), ((2, 3, 1), 10, "row
 
 
 @same_kernel("pack")
-@packed(sweep(copies.tiled_copy, "route, dtype, tile, threads, edge", TILED), alone=["*=384x8-*"])
+@packed(sweep(copies.tiled_copy, "route, dtype, tile, threads, edge", TILED))
 def test_tiles_arrive_whole(gpu, probe, pack):
     check(gpu, probe, pack)
 
@@ -73,9 +73,7 @@ def test_tiles_arrive_whole(gpu, probe, pack):
     sweep(copies.span_copy, "dtype, start, length", SPANS)
     + sweep(copies.window_copy, "way", WAYS.split())
     + sweep(copies.past_the_edge, "way, safe", [("copy", 0), ("copy", -99), ("loop", -99)])
-    + sweep(copies.region_fill, "space, start, extent", REGIONS),
-    size=7,
-    alone=["*runtime_extent", "*extent=8x17", "*fragment-start=3x0-*"],
+    + sweep(copies.region_fill, "space, start, extent", REGIONS)
 )
 def test_region_is_kept_to(gpu, probe, pack):
     check(gpu, probe, pack)
@@ -85,9 +83,7 @@ def test_region_is_kept_to(gpu, probe, pack):
 @packed(
     sweep(copies.fill, "dtype", FILLS)
     + sweep(copies.transpose, "shape, dtype", [((16, 40), "float16"), ((2, 8, 16), "float32")])
-    + sweep(copies.view, "space, dtype, cols", VIEWS),
-    size=6,
-    alone=["view-space=fragment-*"],
+    + sweep(copies.view, "space, dtype, cols", VIEWS)
 )
 def test_elements_land_in_place(gpu, probe, pack):
     check(gpu, probe, pack)
@@ -98,19 +94,14 @@ def test_elements_land_in_place(gpu, probe, pack):
     sweep(loops.indexed, "dtype, threads", [("float32", 128), ("float16", 64), ("int8", 32)])
     + sweep(loops.guarded, "form, dtype", GUARDS)
     + sweep(loops.update_in_place, "extents, threads", [((3, 5), 128), ((7, 36), 32)])
-    + sweep(loops.fragment_in_part, "first", [100, 128]),
-    size=5,
-    alone=["*extents=7x36-*"],
+    + sweep(loops.fragment_in_part, "first", [100, 128])
 )
 def test_parallel_loop_means_its_body(gpu, probe, pack):
     check(gpu, probe, pack)
 
 
 @same_kernel("pack")
-@packed(
-    sweep(loops.arithmetic, "group, dtype, width", ARITHMETIC),
-    alone=["*group=signed-*-width=4", "*group=rounding-dtype=float16-*"],
-)
+@packed(sweep(loops.arithmetic, "group, dtype, width", ARITHMETIC))
 def test_arithmetic_is_exact_in_every_lane(gpu, probe, pack):
     check(gpu, probe, pack)
 

@@ -39,8 +39,7 @@ NARROWED = [
     + sweep(casts.round_integers, "source, target", [("int32", "bfloat16"), ("int16", "float16")])
     + sweep(casts.truncate, "source, target", [("float32", "int8"), ("bfloat16", "int32")])
     + sweep(casts.through_fp4, "width", [1, 2, 8])
-    + [probe(casts.neighbouring_nibbles)],
-    size=8,
+    + [probe(casts.neighbouring_nibbles)]
 )
 def test_conversion_is_exact(gpu, probe, pack):
     check(gpu, probe, pack)

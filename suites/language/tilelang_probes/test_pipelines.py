@@ -48,18 +48,14 @@ def in_both_modes(names, rows, **fixed):
     in_both_modes("load, stages", LOADS, trips="runtime")
     + in_both_modes("load, stages, trips", STATIC)
     # With no `T.copy` there is nothing for a producer to do, so both modes are the same.
-    + sweep(staged_loop, "load, stages", [("loop", 4)], trips="runtime", passes="unspecialised"),
-    size=7,
+    + sweep(staged_loop, "load, stages", [("loop", 4)], trips="runtime", passes="unspecialised")
 )
 def test_every_trip_counts_once(gpu, probe, pack):
     check(gpu, probe, pack)
 
 
 @same_kernel("pack")
-@packed(
-    in_both_modes("load, stages, nest", NESTS + WAVES, trips="runtime"),
-    alone=["*=twice-trips=runtime", "*=while-trips=runtime"],
-)
+@packed(in_both_modes("load, stages, nest", NESTS + WAVES, trips="runtime"))
 def test_pipeline_starts_anywhere(gpu, probe, pack):
     check(gpu, probe, pack)
 
@@ -69,13 +65,7 @@ def test_pipeline_starts_anywhere(gpu, probe, pack):
     [probe(hazard, mode) for hazard in HAZARDS for mode in MODES]
     + [probe(hazards.next_row_updated_atomically, "unspecialised")]
     + sweep(hazards.bulk_copy_in, "loop", ["for", "while"])
-    + [probe(pipelined_read_then_refill, "unspecialised", stages=3, threads=32)],
-    size=6,
-    alone=[
-        "last_tile_read_after_the_loop",
-        "bulk_copy_in-*",
-        "tile_changed_in_place-passes=unspecialised",
-    ],
+    + [probe(pipelined_read_then_refill, "unspecialised", stages=3, threads=32)]
 )
 def test_trips_keep_their_order(gpu, probe, pack):
     check(gpu, probe, pack)

@@ -52,8 +52,7 @@ EPILOGUES = [
 @packed(
     sweep(product, "tile, threads, policy, order, spaces, clear", GRID)
     + sweep(product, "tile, threads, policy", [((256, 32, 32), 256, "FullRow")])
-    + sweep(product, "tile, threads, order, spaces, dtype", TYPES),
-    size=7,
+    + sweep(product, "tile, threads, order, spaces, dtype", TYPES)
 )
 def test_product_is_exact(gpu, probe, pack):
     check(gpu, probe, pack)

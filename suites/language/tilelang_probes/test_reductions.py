@@ -62,7 +62,7 @@ SCANS = [
 @packed(
     sweep(tile_reduction, "shape, dim, threads, dtype, clear", TILES)
     + sweep(tile_reduction, "shape, dim, threads, dtype, spaces, clear", OTHERS),
-    size=5,
+    size=9,  # Some releases take seconds to lower each.
 )
 def test_every_position_counts(gpu, probe, pack):
     check(gpu, probe, pack)
@@ -82,14 +82,12 @@ def test_uneven_threads_are_right_or_refused(gpu, probe, pack):
     sweep(tile_reduction, "shape, dim, threads, dtype, batch", BATCHED)
     + sweep(nan_reduction, "dtype, clear", [("float16", False), ("bfloat16", True)])
     + sweep(reducer, "shape, threads", [((8, 64), 128), ((32, 8), 32)])
-    + [probe(reducer, shape=(8, 64), threads=128, batch=4)],
-    alone=["reducer-*-batch=4"],
+    + [probe(reducer, shape=(8, 64), threads=128, batch=4)]
 )
 def test_option_is_obeyed(gpu, probe, pack):
     check(gpu, probe, pack)
 
 
-# A shared buffer anywhere in this pack would move TVM's workspace into dynamic shared memory.
 @same_kernel("pack")
 @packed(
     sweep(warps.warp_reduction, "dtype", ["float32", "float16", "int32", "uint32", "int64"])

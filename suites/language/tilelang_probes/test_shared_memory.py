@@ -35,8 +35,7 @@ LIVES = [
 @packed(
     sweep(exchange, "guard, loop", EXCHANGES)
     + sweep(late_writer, "then", ["read", "fill", "atomic", "scan", "view"])
-    + sweep(handoff, "slots, split", [(1, "else"), (3, "else"), (3, "ws")]),
-    size=8,
+    + sweep(handoff, "slots, split", [(1, "else"), (3, "else"), (3, "ws")])
 )
 def test_threads_wait_for_each_other(gpu, probe, pack):
     check(gpu, probe, pack)
