@@ -61,6 +61,7 @@ def test_both_stages_on_every_release_from_the_oldest_declared(
     (tmp_path / "site/torch").mkdir()
     (tmp_path / "site/torch/version.py").write_text("__version__, cuda = '2.9', '12.8'")
     project.env |= {"PYTHONPATH": str(tmp_path / "site"), "FAKE_HIDES": "1"}
+    project.env["CUDA_VISIBLE_DEVICES"] = "0"
     del project.env["PYTEST_ADDOPTS"]
     command = ("kernelgate", "library", "lib", "--libraries=.", "--workers=1")
 

@@ -85,7 +85,8 @@ class Runs:
         processes = self.workers or workers(toolchain.worker_memory)
         args = [
             *("--disable-plugin-autoload", "-p", "xdist.plugin", "--rootdir=."),
-            *("--tb=no", "-qrN", "--disable-warnings"),  # The run ends with its causes.
+            # The run ends with its causes, which say all that these would.
+            *("--tb=no", "-qrN", "--disable-warnings", "--override-ini=log_cli=false"),
             f"--override-ini=kernelgate_preload=torch {' '.join(toolchain.preload)}",
             f"--numprocesses={processes if processes > 1 else 0}",
             *([f"{SAMPLE}={sample.size},{sample.per},{sample.seed}"] if sample else []),
