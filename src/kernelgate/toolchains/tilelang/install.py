@@ -8,6 +8,9 @@ from packaging.version import Version
 from kernelgate.records import Identity
 from kernelgate.toolchains.installer import PLAIN, Toolchain
 
+#: If it is set, the built-in suites compile each kernel alone and with the whole headers.
+NO_SHORTCUTS = "KERNELGATE_NO_SHORTCUTS"
+
 
 class TileLang(Toolchain):
     name = "tilelang"
@@ -53,3 +56,6 @@ class TileLang(Toolchain):
             "TILELANG_TMP_DIR": str(folder / "tilelang" / "tmp"),
             "TVM_FFI_CACHE_DIR": str(folder / "tvm-ffi"),
         }
+
+    def dump_environment(self, folder: Path) -> dict[str, str]:
+        return self.cache_environment(folder) | {NO_SHORTCUTS: "1"}
