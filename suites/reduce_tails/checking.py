@@ -1,6 +1,9 @@
 """Runs a form on given values and holds it to its reference, on a GPU or on the CPU."""
 
 import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,10 +11,22 @@ from torch import Tensor
 from kernelgate.fixtures import reductions
 from kernelgate.fixtures.chunks import assert_rows_close
 from kernelgate.fixtures.production import on_the_gpu
+from kernelgate.fixtures.tilelang_targets import shortcuts
 from kernelgate.suites.reduce_tails.grid import TILE, Form, Shape
 from kernelgate.suites.reduce_tails.reduction import reduction
 from kernelgate.suites.reduce_tails.softmax import softmax
 from kernelgate.testing import Gpu, assert_close, assert_exact, bounds, inputs
+
+
+def build(gpu: Gpu, form: Form, others: Sequence[Form] = ()) -> None:
+    """If the form has to be compiled, the `others` share its run of nvcc."""
+    builds = [partial(_builder(each), each, gpu.target, None) for each in others]
+    with shortcuts(gpu.target, builds):
+        gpu.build(_builder(form), form, gpu.target, None)
+
+
+def _builder(form: Form) -> Callable[..., Any]:
+    return softmax if form.op == "softmax" else reduction
 
 
 def check_tails(gpu: Gpu, form: Form, shape: Shape, mutant: str | None = None) -> None:
@@ -20,7 +35,7 @@ def check_tails(gpu: Gpu, form: Form, shape: Shape, mutant: str | None = None) -
 
 def check_on_the_gpu(gpu: Gpu, form: Form, shape: Shape) -> None:
     """As `check_tails`, for a shape that is too large for the CPU."""
-    gpu.build(softmax if form.op == "softmax" else reduction, form, gpu.target, None)
+    build(gpu, form)
     if gpu.target.runs:
         with on_the_gpu():
             x = _draw(form, shape)
