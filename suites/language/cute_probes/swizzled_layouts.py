@@ -21,7 +21,7 @@ PARTS: dict[str, Callable[[Any, Int32], Any]] = {
 
 
 def swizzled(offset: int, bits: int, base: int, shift: int) -> int:
-    return offset ^ (offset >> shift & (2**bits - 1) << base)
+    return offset ^ (offset >> shift & ((1 << bits) - 1) << base)
 
 
 def build(part: str, rows: int, swizzle: tuple[int, int, int]) -> Kernel:

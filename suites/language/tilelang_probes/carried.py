@@ -42,7 +42,7 @@ def loaded_in_each_trip(role: str, holder: str, stages: int) -> Program:
             T.copy(total, y)
 
     def reference(x: Tensor) -> dict[str, Tensor]:
-        tiles, y = x.split(SIDE), torch.zeros(SIDE, SIDE, dtype=torch.float64)
+        tiles, y = x.view(TRIPS, SIDE, SIDE), torch.zeros(SIDE, SIDE, dtype=torch.float64)
         for k, number in enumerate(NUMBERS):
             tile = tiles[number if role == "index" else k]
             if role != "flag" or number > 0:

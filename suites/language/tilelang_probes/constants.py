@@ -1,6 +1,7 @@
 """Literals at the edges of each type, and expressions that the compiler works out itself."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import tilelang.language as T
@@ -50,7 +51,7 @@ def _values(dtype: str, kind: str) -> list[Any]:
 
 
 #: Each takes two constants, as Python's integers or as TileLang's.
-INTEGER_FOLDS = {
+INTEGER_FOLDS: dict[str, Callable[[Any, Any], Any]] = {
     "quotient": lambda a, b: a // b,
     "remainder": lambda a, b: a % b,
     "shifted": lambda a, b: a >> 1,
@@ -80,7 +81,7 @@ def folded_integers(dtype: str) -> Program:
 
 
 #: In real numbers each is a constant or `x`, whatever `x` is.
-IDENTITIES = {
+IDENTITIES: dict[str, Callable[[Any], Any]] = {
     "times_zero": lambda x: x * 0.0,
     "minus_itself": lambda x: x - x,
     "times_one": lambda x: x * 1.0,
