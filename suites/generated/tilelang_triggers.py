@@ -255,6 +255,7 @@ _TILELANG: dict[str, Trigger] = {
     "producer-repeats-effects": both(_SPECIALISED, has("atomic")),
     "short-stage-misaligned": _specialised(_short_stage),
     "pipeline-inside-while": _pipeline_inside("while"),
+    "while-in-pipeline": _specialised(_pipelines(lambda n: n.find("while") and _shared_loads(n))),
     "pipeline-inside-for": _pipeline_inside("for"),
     "pipeline-inside-if": _pipeline_inside("if"),
     "phase-in-second-wave-hangs": _pipeline_inside("for"),
