@@ -26,8 +26,7 @@ def test_the_interpreter_tells_a_kernel_from_its_mutant(project):
     project.env["TRITON_INTERPRET"] = "1"
     project.write(test_it=SCATTER)
     project.pytest("--kernelgate-arch=cpu", preload="torch")
-    assert list(project.outcomes.values()) == [Outcome.PASSED]
-    assert [each.outcome for each in project.record.mutants] == [Outcome.WRONG]
+    assert list(project.outcomes.values()) == [Outcome.PASSED, Outcome.WRONG]
 
 
 def test_kernels_compile_and_are_freed_with_no_gpu(project, tmp_path):
@@ -36,5 +35,5 @@ def test_kernels_compile_and_are_freed_with_no_gpu(project, tmp_path):
     project.write(test_it=SCATTER, test_plain=FREED)
     strict = "error::pytest.PytestUnraisableExceptionWarning"
     project.pytest("-o", "kernelgate_simulate=true", "-W", strict, preload="torch")
-    assert list(project.outcomes.values()) == [Outcome.COMPILED] * 2
+    assert list(project.outcomes.values()) == [Outcome.COMPILED] * 3
     assert all(case.code for case in project.record.cases)
