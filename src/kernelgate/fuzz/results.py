@@ -58,4 +58,5 @@ def cause(program: Program, result: Result) -> str:
     """The name of a reduced failure's group: its error, or else the operations that remain."""
     if result.names_its_cause:
         return result.symptom
-    return f"{result.symptom}: {' '.join(sorted({n.op for n in program.body.walk()} - _COMMON))}"
+    names = {n.form.split()[0] if n.op == "step" else n.op for n in program.body.walk()}
+    return f"{result.symptom}: {' '.join(sorted(names - _COMMON))}"

@@ -19,9 +19,9 @@ ANY_TYPE = "type:*"
 
 #: The constructs that are syntax. A computed name, such as `getattr(T, op)`, is none of them.
 _SYNTAX = frozenset(
-    {"import", "if", "static-if", "while", "for", "and", "or", "assign", "%", "//", "-", "**"}
+    {"import", "if", "static-if", "while", "for", "and", "or", "assign", "%", "//", "-", "~", "**"}
 )
-_WORDS = ("bare", "calls", "converts", "rebinds", "updates")
+_WORDS = ("bare", "calls", "converts", "else", "rebinds", "updates")
 _KEYS = "in|has|type|rank|size|side|loop|on|uses|over|changes|before|after|[0-9]"
 _TERM = re.compile(rf"(!?)((?:{_KEYS}):|\w+=|)([^:=!|]+(?:\|[^:=!|]+)*)")
 

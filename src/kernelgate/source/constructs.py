@@ -164,11 +164,14 @@ class _Reader:
                 yield "static-if", set()
             case ast.While():
                 is_test = isinstance(node.test, ast.Compare | ast.BoolOp | ast.Constant)
-                yield "while", set() if is_test else {"bare"}
+                yield "while", (set() if is_test else {"bare"}) | _else(node)
             case ast.For():
                 names = self.operands.kinds(Code(node.iter, self.scope))
                 words = {f"over:{name}" for name in names} | self._changes(node.iter, node)
-                yield "for", words | self._lifetimes(node) | self._rebinds(node.target)
+                yield (
+                    "for",
+                    words | self._lifetimes(node) | self._rebinds(node.target) | _else(node),
+                )
             case ast.BoolOp(values=[*left, _]):
                 calls = any(isinstance(n, ast.Call) for each in left for n in ast.walk(each))
                 yield "and" if isinstance(node.op, ast.And) else "or", {"calls"} if calls else set()
@@ -265,6 +268,10 @@ class _Reader:
                     given = given[place : place + 1]
                 targets += given
         return {_base(target) for target in targets} - {""}
+
+
+def _else(loop: ast.For | ast.While) -> set[str]:
+    return {"else"} if loop.orelse else set()
 
 
 def _base(node: ast.AST) -> str:

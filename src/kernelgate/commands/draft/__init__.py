@@ -20,6 +20,8 @@ def draft(issue_id: str) -> str:
         raise InputError(f"{issue_id!r} has no draft. `kernelgate draft` lists those that have")
     records = sorted(recorded(issue.toolchain), key=lambda record: version_of(record.run))
     failing = [r.run for r in records if any(issue.explains(c, r.run.toolchain) for c in r.cases)]
+    if not failing:
+        raise InputError(f"{issue_id!r} has no draft yet, since no record shows it")
     passing = [r.run for r in records if not issue.affects(r.run.toolchain) and issue.is_gone(r)]
     return markdown_template(Path(__file__).with_name("draft.md")).render(
         issue=issue,
