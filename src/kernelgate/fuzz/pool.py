@@ -135,7 +135,7 @@ class Pool:
         programs = list(task.programs.items())
         if len(programs) == 1:
             number = programs[0][0]
-        if number in task.programs:
+        if number is not None and number in task.programs:
             yield task, Answer(number, _with_diagnostics(result, worker.log))
             worker.task = _without(task, number)
         else:

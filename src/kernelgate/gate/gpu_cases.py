@@ -95,7 +95,7 @@ def choose(
 
 def generated_in(case: Case) -> set[str]:
     """The digests of the case's kernels that torch.compile wrote."""
-    return {each.digest for each in case.code if GENERATED.match(each.name)}
+    return {each.digest for each in case.code if each.digest and GENERATED.match(each.name)}
 
 
 def moved_runtime(baseline: Record, candidate: Record) -> list[str]:
