@@ -12,9 +12,12 @@ import pytest
 
 from kernelgate.gate import Change, Policy, Verdict, compare
 from kernelgate.gate.formats.text import describe
+from kernelgate.gate.libraries import rows
 from kernelgate.machine.suite_versions import built_in_suites
 from kernelgate.records import ROOT, read_record, run_status
 from kernelgate.records.known_issues import read_known_issues
+from kernelgate.records.libraries import read_libraries
+from kernelgate.records.library_records import read_library_records
 from kernelgate.records.outcomes import Outcome, Require
 from kernelgate.records.reader import records_in
 from kernelgate.report import write_report
@@ -84,10 +87,12 @@ def contents(folder):
 
 
 def test_the_report_is_generated_from_the_records(tmp_path):
-    write_report(RECORDS.values(), ISSUES, tmp_path)
+    write_report(RECORDS.values(), ISSUES, tmp_path, rows(read_library_records(), read_libraries()))
     fresh, kept = contents(tmp_path), contents(CHECKOUT / "reports")
     stale = sorted({name for name, _ in fresh.items() ^ kept.items()})
-    assert not stale, "run: kernelgate report matrix/results --output reports"
+    assert not stale, (
+        "run: kernelgate report matrix/results matrix/libraries/results --output reports"
+    )
     assert sum(path.stat().st_size for path in tmp_path.rglob("*.*")) < 2 * 2**20
     matrix, schema = (json.loads(kept[name]) for name in ("matrix.json", "matrix.schema.json"))
     jsonschema.validate(matrix, schema)

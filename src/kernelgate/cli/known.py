@@ -11,7 +11,7 @@ from kernelgate.records.known_issues import BUILT_IN, read_known_issues
 
 
 def command(
-    pins: Annotated[list[str], typer.Argument(help="Pins, as for `gate`.")],
+    pins: Annotated[list[str], typer.Argument(help="Pins, as for `gate`, or a library.")],
     old: Annotated[
         str | None,
         typer.Option("--from", metavar="PINS", help="Say what the bump from these pins changes."),
@@ -28,15 +28,17 @@ def command(
     known_issues: KnownIssues = BUILT_IN,
     cache: Cache = None,
 ) -> None:
-    """List the known issues of these pins, or what a bump means for your code. Runs nothing."""
+    """Say what is known of these pins, of a library, or of a bump for your code. Runs nothing."""
     from kernelgate.commands.known import describe_known
     from kernelgate.commands.known.bump import Question, describe_bump
+    from kernelgate.commands.known.libraries import recorded_libraries
     from kernelgate.machine import hardware
 
     issues = read_known_issues(known_issues)
     target = arch and hardware.parse_arch(arch)
     if not (old or paths):
-        print(describe_known(pins, [each for each in issues if not target or each.is_for(target)]))
+        own = [each for each in issues if not target or each.is_for(target)]
+        print(describe_known(pins, own, recorded_libraries(target or None)))
         return
     if len(pins) > 1:
         raise InputError("--from and --for take one set of pins; repeat --for for each path")

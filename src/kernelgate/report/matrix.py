@@ -18,6 +18,7 @@ from kernelgate.report.data import (
     library_of,
     toolchain_of,
 )
+from kernelgate.report.libraries import LibraryVersion
 from kernelgate.report.spans import Span, spans
 from kernelgate.report.targets import can_launch, hardware_name, maker_of
 
@@ -119,6 +120,8 @@ class Matrix:
     advice: tuple[Advice, ...] = ()
     #: One for each known issue of these toolchains, shown by a column or not.
     spans: tuple[Span, ...] = ()
+    #: By name, and then from the newest version.
+    libraries: tuple[LibraryVersion, ...] = ()
 
 
 @dataclass(frozen=True)

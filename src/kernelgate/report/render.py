@@ -7,23 +7,27 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from kernelgate.errors import InputError
 from kernelgate.gate.formats.escaping import markdown_code, markdown_text, template_folder
+from kernelgate.gate.libraries import Row, Status
 from kernelgate.machine.suite_versions import built_in_suites
 from kernelgate.records import Record, schema
 from kernelgate.records.known_issues import KnownIssue
 from kernelgate.records.outcomes import NO_ANSWER, RED
+from kernelgate.records.text import count
 from kernelgate.report.badges import badges
 from kernelgate.report.cells import LEGEND, MARKS, cell_text
 from kernelgate.report.comparisons import GateResult, compare_columns
 from kernelgate.report.data import WHOLE_ENV, ReportData, label, release
 from kernelgate.report.decisions import Decision
+from kernelgate.report.libraries import library_versions
 from kernelgate.report.matrix import Matrix, matrix_of, tables
 from kernelgate.report.payload import Payload, pack
 
@@ -33,20 +37,38 @@ _SCRIPTS = ("dom", "data", "search", *_VIEWS, "place", "main")
 
 #: The most unexplained failures that are listed under the matrix, and the most cases of each.
 SHOWN, SHOWN_CASES = 20, 3
+#: The page folds a library's further versions and causes away.
+SHOWN_VERSIONS, SHOWN_CAUSES = 2, 3
+#: The kind of cell whose mark and colour a library's result takes.
+_LIBRARY_KINDS = {
+    Status.WORKS: "passed",
+    Status.COMPILES: "compiled",
+    Status.FAILS: "failed",
+    Status.UNJUDGED: "unfinished",
+}
 
 
-def write_report(records: Iterable[Record], issues: Sequence[KnownIssue], folder: Path) -> Path:
+def write_report(
+    records: Iterable[Record],
+    issues: Sequence[KnownIssue],
+    folder: Path,
+    libraries: Sequence[Row] = (),
+) -> Path:
     """Write the report and return the page's path. The same records give the same bytes."""
-    publish(records, issues, folder)
+    publish(records, issues, folder, libraries)
     return folder / "index.html"
 
 
 def publish(
-    records: Iterable[Record], issues: Sequence[KnownIssue], folder: Path, processes: int = 1
+    records: Iterable[Record],
+    issues: Sequence[KnownIssue],
+    folder: Path,
+    libraries: Sequence[Row] = (),
+    processes: int = 1,
 ) -> Matrix:
     """Write the report and return its matrix. `processes` share the gate's comparisons."""
     data = ReportData(records, issues, built_in_suites())
-    matrix = matrix_of(data)
+    matrix = replace(matrix_of(data), libraries=library_versions(libraries))
     try:
         for name, text in _files(data, matrix, processes).items():
             path = folder / name
@@ -70,15 +92,20 @@ def _files(data: ReportData, matrix: Matrix, processes: int) -> dict[str, str]:
         if note.outcome in RED and not note.issue
     ]
     script = "\n".join((TEMPLATES / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    started = [record.run.started for record in data.records]
+    started += [result.started for library in matrix.libraries for result in library.results]
     context = {
         "matrix": matrix,
         "tables": tables(matrix),
         "issues": {issue.id: issue for issue in matrix.known_issues},
         "unexplained": sorted(unexplained, key=lambda each: each[2].outcome in NO_ANSWER),
-        "days": sorted({record.run.started[:10] for record in data.records} - {""}),
-        "records": len(data.records),
+        "days": sorted({each[:10] for each in started} - {""}),
+        "records": len(started),
         "shown": SHOWN,
         "shown_cases": SHOWN_CASES,
+        "shown_versions": SHOWN_VERSIONS,
+        "shown_causes": SHOWN_CAUSES,
+        "library_kinds": _LIBRARY_KINDS,
         "marks": MARKS,
         "legend": LEGEND,
         "whole_env": WHOLE_ENV,
@@ -110,7 +137,7 @@ def _tally(result: GateResult) -> dict[Decision, int]:
 
 def _templates(*, html: bool) -> jinja2.Environment:
     environment = template_folder(TEMPLATES, html=html)
-    environment.filters |= {"code": markdown_code, "prose": _prose}
+    environment.filters |= {"code": markdown_code, "prose": _prose, "spans": _spans, "count": count}
     environment.filters |= {"cell_text": cell_text, "label": label, "release": release}
     environment.filters["url"] = lambda link: Markup(quote(link, safe="%/:?#&=+@,;~"))
     environment.globals["link"] = _link
@@ -120,6 +147,11 @@ def _templates(*, html: bool) -> jinja2.Environment:
 def _link(**state: str) -> str:
     """The URL fragment that opens a view of the page."""
     return "#" + urlencode({k: v for k, v in state.items() if v}, safe="@/:", errors="replace")
+
+
+def _spans(text: str) -> Markup:
+    """Escape text for HTML, and mark its `code` spans."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 def _prose(text: str, bar: str = "|") -> Markup:

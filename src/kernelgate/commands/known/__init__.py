@@ -1,4 +1,4 @@
-"""`kernelgate known`: lists the known issues of some pins, without a run or an index."""
+"""`kernelgate known`: says what is on record for some pins, without a run or an index."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from packaging.version import Version
 
 from kernelgate.commands.known import pinned
+from kernelgate.commands.known.libraries import Libraries
 from kernelgate.commands.known.pinned import Subject, lower_edge, subjects
 from kernelgate.machine.suite_versions import built_in_suites
 from kernelgate.records import Identity
@@ -15,13 +16,19 @@ from kernelgate.report.data import ReportData, version_of
 from kernelgate.report.moves import Move, best_move, moves
 
 
-def describe_known(texts: Sequence[str], issues: Sequence[KnownIssue]) -> str:
-    found = [subject for text in texts for subject in subjects(text)]
-    parts = ("\n".join(map(printable, _lines(subject, issues))) for subject in found)
-    return "\n\n".join(parts)
+def describe_known(
+    texts: Sequence[str], issues: Sequence[KnownIssue], libraries: Libraries | None = None
+) -> str:
+    libraries, parts = libraries or Libraries(), []
+    for text in texts:
+        if wanted := libraries.named_by(text):
+            parts.append(libraries.describe(wanted))
+        else:
+            parts += [_lines(subject, issues, libraries) for subject in subjects(text)]
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in parts)
 
 
-def _lines(subject: Subject, issues: Sequence[KnownIssue]) -> Iterator[str]:
+def _lines(subject: Subject, issues: Sequence[KnownIssue], libraries: Libraries) -> Iterator[str]:
     issues = [issue for issue in issues if issue.toolchain == subject.toolchain.name]
     records = pinned.recorded(subject.toolchain.name)
     tried = {version_of(record.run) for record in records}
@@ -45,6 +52,7 @@ def _lines(subject: Subject, issues: Sequence[KnownIssue]) -> Iterator[str]:
         if issue.workaround:
             yield f"    workaround: {' '.join(issue.workaround.split())}"
         yield f"    {issue.upstream}"
+    yield from libraries.broken_by(subject)
     if hits:
         own = admitted[-1]
         present = [issue for issue in hits if subject.is_affected(issue, own)]

@@ -28,9 +28,10 @@ function draw(inPlace) {
   const field = inPlace && name && view.querySelector(`[name="${name}"]`);
   if (field) field.focus();
   if (field?.type === "search") field.setSelectionRange(selectionStart, selectionEnd);
-  const table = !render && [...overview.querySelectorAll("[data-toolchain]")].find((each) => each.dataset.toolchain === state.toolchain);
-  if (table) table.scrollIntoView();
-  return table ? table.querySelector("h2") : title;
+  const isNamed = (each) => ["toolchain", "library"].some((key) => state[key] && each.dataset[key] === state[key]);
+  const section = !render && [...overview.querySelectorAll("section")].find(isNamed);
+  if (section) section.scrollIntoView();
+  return section ? section.querySelector("h2") : title;
 }
 
 function follow(address) {
