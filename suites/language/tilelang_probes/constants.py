@@ -109,3 +109,19 @@ def identities(values: str) -> Program:
         return {"y": torch.stack([identity(held) for identity in IDENTITIES.values()])}
 
     return Program(main, reference, lambda: {"x": torch.tensor(given)}, parts=list(IDENTITIES))
+
+
+def negated_comparison(form: str) -> Program:
+    """A NaN is not less than 1. The `form` negates with `not`, or `swapped` branches."""
+
+    @T.prim_func
+    def main(x: T.Tensor((4,), "float32"), y: T.Tensor((4,), "int32")) -> None:
+        with T.Kernel(1, threads=4):
+            t = T.get_thread_binding()
+            if form == "not":
+                y[t] = T.if_then_else(not x[t] < 1.0, 1, 0)
+            else:
+                y[t] = T.if_then_else(x[t] < 1.0, 0, 1)
+
+    given = torch.tensor([0.0, 1.0, math.inf, math.nan])
+    return Program(main, lambda x: {"y": (~(x < 1)).long()}, lambda: {"x": given})

@@ -27,7 +27,7 @@ def idiom(answer: Callable[[int, int], Sequence[int]]) -> Callable[[Callable[...
     def register(body: Callable[..., None]) -> Builder:
         @functools.wraps(body)
         def builder(**switches: str) -> Program:
-            return _program(functools.partial(T.macro(body), **switches), answer)
+            return per_thread(functools.partial(T.macro(body), **switches), answer)
 
         IDIOMS.append(builder)
         return builder
@@ -35,7 +35,8 @@ def idiom(answer: Callable[[int, int], Sequence[int]]) -> Callable[[Callable[...
     return register
 
 
-def _program(body: Callable[..., None], answer: Callable[[int, int], Sequence[int]]) -> Program:
+def per_thread(body: Callable[..., None], answer: Callable[[int, int], Sequence[int]]) -> Program:
+    """Runs the macro `body` in one thread for each pair."""
     threads = len(PAIRS)
 
     @T.prim_func

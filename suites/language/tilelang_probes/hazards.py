@@ -142,6 +142,19 @@ def stages_given_by_hand() -> Program:
     return _program(body, _weighted)
 
 
+def while_in_each_trip() -> Program:
+    @T.macro
+    def body(x: Any, tile: Any, total: Any) -> None:
+        weight = T.alloc_var("int32", init=0)
+        for k in T.Pipelined(TRIPS, num_stages=STAGES):
+            T.copy(x[0, k * COLS], tile)
+            while weight <= k:
+                weight += 1
+            _add(total, tile, weight)
+
+    return _program(body, _weighted)
+
+
 def bulk_copy_in(loop: str) -> Program:
     """Two trips that each wait for TMA, on a barrier whose phase the compiler must follow."""
 

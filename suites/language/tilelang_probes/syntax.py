@@ -6,7 +6,7 @@ from typing import Any
 
 import tilelang.language as T
 
-from kernelgate.suites.language.tilelang_probes.control import Builder, _program
+from kernelgate.suites.language.tilelang_probes.control import Builder, per_thread
 from kernelgate.suites.language.tilelang_probes.probe import Program
 
 STATEMENTS: list[Builder] = []
@@ -14,7 +14,7 @@ STATEMENTS: list[Builder] = []
 
 def statement(answer: Callable[[int, int], Sequence[int]]) -> Callable[[Any], Builder]:
     def register(body: Callable[..., None]) -> Builder:
-        STATEMENTS.append(functools.wraps(body)(lambda: _program(T.macro(body), answer)))
+        STATEMENTS.append(functools.wraps(body)(lambda: per_thread(T.macro(body), answer)))
         return STATEMENTS[-1]
 
     return register
@@ -100,4 +100,24 @@ def short_loop(trips: str, loop: str) -> Program:
         for _ in getattr(T, loop)(TRIPS[trips](a, T.min)):
             y[t, 0] += 1
 
-    return _program(body, lambda a, b: [len(range(TRIPS[trips](a, min)))])
+    return per_thread(body, lambda a, b: [len(range(TRIPS[trips](a, min)))])
+
+
+def left_early(exit: str, trips: int) -> Program:
+    """The `exit` belongs to the inner loop, so the outer one counts each of its own trips."""
+
+    @T.macro
+    def body(a: Any, b: Any, y: Any, t: Any) -> None:
+        for _outer in T.serial(3):
+            for _inner in T.serial(trips):
+                if a > 0:
+                    if exit == "break":
+                        break
+                    elif exit == "continue":
+                        continue
+                    else:
+                        T.loop_break()
+                y[t, 0] += 1
+            y[t, 1] += 1
+
+    return per_thread(body, lambda a, b: [3 * trips * (a <= 0), 3])

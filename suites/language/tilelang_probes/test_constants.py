@@ -17,7 +17,8 @@ KINDS = ["normal", "largest", "exact_subnormal", "rounded_subnormal"]
     sweep(constants.literals, "dtype, kind", itertools.product(FLOATS, KINDS))
     + sweep(constants.literals, "dtype", INTEGERS, kind="limits")
     + sweep(constants.folded_integers, "dtype", ["int32", "int64"])
-    + sweep(constants.identities, "values", ["finite", "masked"]),
+    + sweep(constants.identities, "values", ["finite", "masked"])
+    + sweep(constants.negated_comparison, "form", ["not", "swapped"]),
     size=28,  # The kernels are a few stores each.
 )
 def test_constant_keeps_its_value(gpu, probe, pack):

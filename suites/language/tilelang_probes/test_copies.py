@@ -29,6 +29,8 @@ REGIONS = [
     ("shared", (3, 5), (8, 17)),
     ("fragment", (8, 0), (8, 64)),
     ("fragment", (3, 0), (8, 64)),
+    ("fragment", (0, 0), (32, 32)),
+    ("fragment", (0, 32), (32, 32)),
 ]
 VIEWS = [
     ("shared", "int8", 32),

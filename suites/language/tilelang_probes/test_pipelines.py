@@ -34,6 +34,7 @@ HAZARDS = [
     hazards.stages_given_by_hand,
     hazards.tile_stored_in_each_trip,
     hazards.effects_around_the_loop,
+    hazards.while_in_each_trip,
 ]
 
 

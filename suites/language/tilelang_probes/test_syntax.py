@@ -15,7 +15,9 @@ NO_ELSE = {"... else` is not supported": "a loop takes no `else`"}
 @packed(
     [probe(each) for each in syntax.STATEMENTS]
     + sweep(syntax.short_loop, "trips", syntax.TRIPS, loop="serial")
-    + sweep(syntax.short_loop, "trips", ["one_tile", "two_tiles"], loop="Pipelined"),
+    + sweep(syntax.short_loop, "trips", ["one_tile", "two_tiles"], loop="Pipelined")
+    + sweep(syntax.left_early, "exit", ["break", "continue", "loop_break"], trips=1)
+    + sweep(syntax.left_early, "exit", ["break", "continue"], trips=2),
     size=16,
 )
 def test_statement_is_kept_or_refused(gpu, probe, pack):
