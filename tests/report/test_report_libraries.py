@@ -80,6 +80,7 @@ def test_the_files_lead_with_the_releases_their_evidence_and_whose_bug_it_is(tmp
         assert "compiles, not run" in lead
         assert "1 case on 4.8.0" in lead
         assert "https://example.invalid/1" in lead
+    assert "Pin <code>4.7</code>." in lead
 
 
 def test_an_untraced_failure_does_not_call_the_declared_range_false(tmp_path):

@@ -151,7 +151,7 @@ def _link(**state: str) -> str:
 
 def _spans(text: str) -> Markup:
     """Escape text for HTML, and mark its `code` spans."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _prose(text: str, bar: str = "|") -> Markup:
