@@ -9,7 +9,7 @@ from kernelgate.suites.flash_attention_4.library import Attend, Variant, load
 from kernelgate.testing import assert_close, cases, deadline, same_kernel, timed
 
 # The kernels take milliseconds and the references a second, so a hang need not cost a minute.
-pytestmark = [same_kernel("kernel"), deadline("launch", 15)]
+pytestmark = [same_kernel("kernel"), deadline("launch", 8)]
 
 # Every layout, mask and grouping; head size and dtype meet each of those, and each other.
 KERNELS = [

@@ -11,7 +11,7 @@ from kernelgate.suites.schedulers.schedulers import SCHEDULERS
 from kernelgate.suites.schedulers.walk import CARRIERS
 from kernelgate.testing import assert_exact, cases, deadline, mutants, same_kernel, timed
 
-pytestmark = [same_kernel("scheduler", "carrier"), deadline("launch", GIVE_UP_SECONDS / 2)]
+pytestmark = [same_kernel("scheduler", "carrier"), deadline("launch", GIVE_UP_SECONDS / 4)]
 
 # A Latin square: each scheduler and each carrier meets each stage count. With one stage, the
 # producer and the consumers strictly take turns.

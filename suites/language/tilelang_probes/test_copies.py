@@ -5,7 +5,7 @@ from kernelgate.suites.language.tilelang_probes.checking import check
 from kernelgate.suites.language.tilelang_probes.probe import packed, probe, sweep
 from kernelgate.testing import deadline, mutants, same_kernel
 
-pytestmark = deadline("launch", 15)
+pytestmark = deadline("launch", 8)
 
 TILED = [
     ("direct", "float16", (8, 32), 1, "odd"),

@@ -5,7 +5,7 @@ from kernelgate.suites.language.tilelang_probes.checking import check
 from kernelgate.suites.language.tilelang_probes.probe import packed, probe, sweep
 from kernelgate.testing import deadline, mutants, same_kernel
 
-pytestmark = deadline("launch", 15)
+pytestmark = deadline("launch", 8)
 
 E4M3, E5M2 = "float8_e4m3fn", "float8_e5m2"
 # float32 to and from e4m3 are the twins of the mutants below.

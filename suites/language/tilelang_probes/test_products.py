@@ -6,7 +6,7 @@ from kernelgate.suites.language.tilelang_probes.probe import packed, probe, swee
 from kernelgate.suites.language.tilelang_probes.products import epilogue, product, sliced_product
 from kernelgate.testing import deadline, mutants, same_kernel
 
-pytestmark = deadline("launch", 15)
+pytestmark = deadline("launch", 8)
 
 # Under 64 rows or 128 threads it is MMA. Then WGMMA, with one warpgroup and with two.
 BLOCKS = [((32, 32, 32), 64), ((64, 96, 16), 128), ((128, 64, 64), 256), ((256, 32, 32), 256)]

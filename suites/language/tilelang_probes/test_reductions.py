@@ -12,7 +12,7 @@ from kernelgate.suites.language.tilelang_probes.reductions import (
 from kernelgate.suites.language.tilelang_probes.scans import scan
 from kernelgate.testing import deadline, mutants, same_kernel
 
-pytestmark = deadline("launch", 15)
+pytestmark = deadline("launch", 8)
 
 # Shape, reduced axis and threads.
 LAYOUTS = [
