@@ -3,7 +3,7 @@
 import pytest
 
 from kernelgate.gate.libraries import rows
-from kernelgate.records.libraries import BUILT_IN, read_libraries
+from kernelgate.records.libraries import BUILT_IN, Blame, read_libraries
 from kernelgate.records.library_records import read_library_records
 from kernelgate.toolchains import TOOLCHAINS
 
@@ -16,7 +16,9 @@ def test_a_library_has_its_tests_and_each_of_its_causes_is_on_record(library):
     assert library.toolchain in TOOLCHAINS
     assert bool(library.tests) != any((BUILT_IN / "tests" / library.name).glob("test_*.py"))
     results = (result for row in ROWS if row.library == library for result in row.results)
-    assert set(library.cause) <= {cause.traced for each in results for cause in each.causes}
+    # A limit of the simulation is in no record from a GPU.
+    others = {cause for cause in library.cause if cause.blame is not Blame.KERNELGATE}
+    assert others <= {cause.traced for each in results for cause in each.causes}
 
 
 def test_every_record_is_of_a_listed_library():
