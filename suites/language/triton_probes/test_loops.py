@@ -232,3 +232,51 @@ def test_program_does_what_python_does(gpu, program):
     y = gpu.output(16, dtype=torch.int32)
     launch(gpu, call, y, grid=(16,), PROGRAM=PROGRAMS[program])
     assert_exact(y, torch.tensor([PROGRAMS[program].fn(n) for n in range(16)]))
+
+
+@triton.jit
+def add_rows(x, y, COUNT: tl.constexpr):
+    lane = tl.arange(0, 128)
+    total, row = tl.load(x + lane), 0
+    while row < COUNT:
+        total += tl.load(x + (row + 1) * 128 + lane)
+        row += 1
+    tl.store(y + lane, total)
+
+
+@cases("count", [0, 2])
+def test_while_with_a_constant_limit(gpu, count):
+    """With a limit of 0, the compiler's analyses never visit the load in the body."""
+    values, y = inputs.small_integers(1 + count, 128), gpu.output(128)
+    launch(gpu, add_rows, gpu.input(values), y, COUNT=count)
+    assert_exact(y, values.sum(0))
+
+
+@triton.jit
+def added_or_doubled(values, n):
+    if n > 2:
+        return values + n
+    return values * 2
+
+
+@triton.jit(do_not_specialize=["n"])
+def call_helper(x, y, n, PLACE: tl.constexpr):
+    values = tl.load(x + tl.arange(0, 128))
+    if PLACE == "loop":
+        for i in range(n):
+            values = added_or_doubled(values, i)
+    elif PLACE == "branch":
+        if n > 1:
+            values = added_or_doubled(values, n)
+    else:
+        values = added_or_doubled(values, n)
+    tl.store(y + tl.arange(0, 128), values)
+
+
+@cases("place", ["top", "branch", "loop"])
+def test_helper_of_tensors_returns_early(gpu, place):
+    values, y = inputs.small_integers(128, dtype=torch.int32), gpu.output(128, dtype=torch.int32)
+    launch(gpu, call_helper, gpu.input(values), y, 4, PLACE=place)
+    for n in range(4) if place == "loop" else [4]:
+        values = added_or_doubled.fn(values, n)
+    assert_exact(y, values)

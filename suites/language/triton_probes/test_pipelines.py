@@ -102,3 +102,38 @@ def test_each_tile_of_a_persistent_block_starts_from_zero(gpu, flatten, tiles, d
     b, y = inputs.small_integers(4, 64, 64, dtype=torch.bfloat16), gpu.output(tiles, 64, 64)
     launch(gpu, persistent, gpu.input(a), gpu.input(b), y, tiles, depth, grid=(3,), FLATTEN=flatten)
     assert_exact(y, (a.double() @ b.double())[:, :depth].sum(1))
+
+
+@triton.jit
+def add_product(a, b, total, DEPTH: tl.constexpr, TRANSPOSED: tl.constexpr):
+    i, j, k = tl.arange(0, 64)[:, None], tl.arange(0, 32)[None, :], tl.arange(0, DEPTH)
+    left = a + k[None, :] * 65 + i if TRANSPOSED else a + i * 64 + k[None, :]
+    return tl.dot(tl.load(left), tl.load(b + j * 64 + k[:, None]), total)
+
+
+@triton.jit(do_not_specialize=["trips"])
+def three_loops(a, b, y, trips):
+    total = tl.zeros((64, 32), tl.float32)
+    for n in range(trips):
+        total = add_product(a + n * 4096, b + n * 4096, total, 64, False)
+        total = add_product(a + (n + 1) * 4096, b + (n + 1) * 4096, total, 32, True)
+    for n in range(3):
+        total = add_product(a + n * 4096, b + n * 4096, total, 32, True)
+    for n in range((trips & 3) + 2):
+        total = add_product(a + n * 4096, b + n * 4096, total, 64, True)
+    tl.store(y + tl.arange(0, 64)[:, None] * 32 + tl.arange(0, 32)[None, :], total)
+
+
+@cases("trips", [0, 1])
+def test_products_after_a_loop_that_may_be_skipped(gpu, trips):
+    """The loops share shared memory, so the assembler derives one's descriptors from another's."""
+    (a, b), y = inputs.small_integers(2, 4 * 4096, dtype=torch.float16), gpu.output(64, 32)
+    launch(gpu, three_loops, gpu.input(a), gpu.input(b), y, trips, num_stages=1)
+
+    def product(n, depth, strides=(1, 65)):
+        left, right = (each[n * 4096 :].double() for each in (a, b))
+        return left.as_strided((64, depth), strides) @ right.as_strided((depth, 32), (1, 64))
+
+    terms = [product(n, 64, (64, 1)) + product(n + 1, 32) for n in range(trips)]
+    terms += [product(n, 32) for n in range(3)] + [product(n, 64) for n in range(trips + 2)]
+    assert_exact(y, sum(terms))

@@ -39,6 +39,16 @@ def test_sum_that_is_a_matrix_product_keeps_float32(gpu, size):
     assert_exact(c, a.double() @ b.double())
 
 
+@cases("left, right", [(2, 0), (0, 2)])
+@cases("dtype", [torch.float16, torch.bfloat16])
+def test_sum_of_a_broadcast_product_of_halves(gpu, dtype, left, right):
+    """No partial sum exceeds 256, so bfloat16 holds each."""
+    (a, b), c = inputs.small_integers(2, 16, 16, dtype=dtype), gpu.output(16, 16)
+    constants = {"SIZE": 16, "LEFT": left, "RIGHT": right, "AXIS": 1}
+    launch(gpu, summed_product, gpu.input(a), gpu.input(b), c, **constants)
+    assert_exact(c, (a.double().unsqueeze(left) * b.double().unsqueeze(right)).sum(1))
+
+
 def of_three_tiles(gpu, expression, values):
     kernel = kernel_of(
         "x, y",
