@@ -35,7 +35,8 @@ def test_a_draft_holds_a_script_that_needs_only_torch_and_the_toolchain(issue):
     nodes = list(ast.walk(ast.parse(script)))
     modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
     modules += [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
-    assert {name.partition(".")[0] for name in modules} <= {"re", "torch", "tilelang", "cutlass"}
+    allowed = {"re", "torch", "tilelang", "cutlass", "triton"}
+    assert {name.partition(".")[0] for name in modules} <= allowed
     assert f"{issue.id}: " in list_drafts()
 
 

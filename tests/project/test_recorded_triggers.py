@@ -19,7 +19,14 @@ from kernelgate.source.reach import Outlines
 CHECKOUT = Path(__file__).parents[2].resolve()
 SUITES = CHECKOUT / "src" / "kernelgate" / "suites"
 ISSUES = read_known_issues()
-PACKAGES = {"tilelang": "tilelang", "cutlass-dsl": "cutlass"}
+PACKAGES = {"tilelang": "tilelang", "cutlass-dsl": "cutlass", "triton": "triton"}
+#: Their probes are made from text, so only their reproducers have a source to read.
+FROM_TEXT = {
+    "triton-bfloat16-literal-has-six-decimals",
+    "triton-shifted-range-taken-as-aligned",
+    "triton-sum-of-ranges-taken-as-aligned",
+    "triton-symmetric-clamp-of-float64",
+}
 
 
 @functools.cache
@@ -74,7 +81,7 @@ def probe_of(issue):
 def test_a_trigger_meets_its_probe_and_its_reproducer(issue):
     source, target = probe_of(issue)
     assert issue.is_for(target)
-    assert Index([source]).hits(issue.trigger)
+    assert issue.reproducer if issue.id in FROM_TEXT else Index([source]).hits(issue.trigger)
     if issue.reproducer:
         script = Project([CHECKOUT / issue.reproducer], PACKAGES[issue.toolchain])
         assert Index(script.sources(str)).hits(issue.trigger)
