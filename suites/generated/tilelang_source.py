@@ -147,6 +147,8 @@ class TileLang(Emitter):
         "Literal value": "a constant must fit the type that it is cast to",
         "cannot make uint from negative": "a constant must fit the type that it is cast to",
         "No valid warp partition for T.gemm": "the warps must cover the tile evenly",
+        "'BufferRegion' object has no attribute 'shape'": "a reduction takes no slice",
+        "Can't handle the body of the loop": "a pipeline's body must be several statements",
     }
 
     def __init__(self, program: Program) -> None:

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Collection
 
+from kernelgate.fuzz.arithmetic import COMPARISONS
 from kernelgate.fuzz.chains import Step
-from kernelgate.fuzz.dtypes import FLOATS, INTEGERS, SIGNED, UNSIGNED, bits
+from kernelgate.fuzz.dtypes import FLOATS, INDEX, INTEGERS, SIGNED, UNSIGNED, bits
 from kernelgate.fuzz.emit import factor, uncast
 from kernelgate.fuzz.lanes import SHUFFLES, VOTES
 from kernelgate.fuzz.language import Trigger
@@ -21,6 +22,7 @@ from kernelgate.suites.generated.triggers import (
 )
 
 _HALVES = ("float16", "bfloat16")
+_FLOORED = ("floordiv", "floormod", "ceildiv")
 
 
 def _reads(nodes: Collection[Node], variables: Collection[Node]) -> bool:
@@ -167,6 +169,30 @@ def _orders_a_nan(node: Node) -> bool:
     return any("nan" in each.form and each.form[0] in "lg" for each in node.find("unordered"))
 
 
+def _divides_a_reversed_index(node: Node) -> bool:
+    subtracted = [each.args[-1] for each in node.args[0].find("sub", "neg")]
+    return node.dtype == INDEX and any(e.find("row", "col", "block", "counter") for e in subtracted)
+
+
+def _has_an_unsigned_maximum(node: Node) -> bool:
+    return any(each.dtype in UNSIGNED for each in node.find("max", "clamp"))
+
+
+def _has_a_masked_operand(atomic: Node) -> bool:
+    return any(load.args[1:] for arg in atomic.args[:2] for load in arg.find("load"))
+
+
+def _splits_16_columns(program: Program) -> bool:
+    """Two warpgroups share the columns if the policy says so, or if the rows are too few."""
+    by_columns = has("dot", where=lambda node: "FullCol" in node.form or program.rows < 128)
+    return program.cols == 16 and program.threads == 256 and by_columns(program)
+
+
+def _copies_an_uneven_part(step: Step, dtype: str) -> bool:
+    parts = (step.start, step.size - step.start)
+    return step.kind == "roll" and not all(map(_is_power_of_two, parts))
+
+
 def _is_power_of_two(size: int) -> bool:
     return not size & size - 1
 
@@ -215,9 +241,13 @@ _TILELANG: dict[str, Trigger] = {
     "round-ties-away": has("round"),
     "half-rounding": has("floor", "ceil", "round", "trunc", where=typed(_HALVES)),
     "vector-min-of-halves": _on_tiles(has("min", "max", "clamp", where=typed(_HALVES))),
-    "vector-select": _on_tiles(
-        has("floordiv", "floormod", "ceildiv", where=lambda n: n.find("var", "load"))
-    ),
+    "vector-select": _on_tiles(has(*_FLOORED, where=lambda n: n.find("var", "load"))),
+    "vector-of-eight-conditions": _on_tiles(has(*_FLOORED, where=typed(("int8", "int16")))),
+    "int64-to-half": casts(("int64", "uint64"), _HALVES),
+    "reversed-index-divided": has("mod", *_FLOORED, where=_divides_a_reversed_index),
+    "unsigned-maximum-decides-if": has(*COMPARISONS, where=_has_an_unsigned_maximum),
+    "narrow-complement-negative": has("invert", where=typed(("uint8", "uint16"))),
+    "masked-operand-skips-atomic": has("atomic", where=_has_a_masked_operand),
     "negative-int8-fill": has(
         "assign", where=lambda n: n.args[0].dtype == "int8" and n.args[0].value < 0
     ),
@@ -228,7 +258,7 @@ _TILELANG: dict[str, Trigger] = {
     "break-leaves-outer-loop": has("for", where=_breaks_its_only_trip),
     "merged-ifs": has("body", where=_repeats_condition),
     "nested-modulo": _on_tiles(has("mod", where=lambda node: node.args[0].find("col"))),
-    "uneven-parallel-loop": _on_tiles(_uneven_threads),
+    "uneven-parallel-loop": either(_on_tiles(_uneven_threads), steps(_copies_an_uneven_part)),
     "atomic-widened-over-one-element": _atomic_adds(lambda node: node.args[0].axes != node.value),
     "atomic-widened-over-pairs": _atomic_adds(lambda node: node.args[0].find("floordiv")),
     "atomic-add-operand-reinterpreted": _CONVERTING_ATOMIC,
@@ -293,6 +323,7 @@ _TILELANG: dict[str, Trigger] = {
             and node.form.split()[0] not in SHUFFLES + VOTES
         ),
     ),
+    "gemm-24-columns-error": _splits_16_columns,
     "gemm-registers-not-cleared": has("dot", where=lambda node: "right clear" in node.form),
     "fill-uneven-region": _is_uneven_fill,
     "fill-fragment-rows": _FRAGMENT_FILL,
@@ -305,7 +336,11 @@ _TILELANG: dict[str, Trigger] = {
     ),
     "transpose-reverses-axes": steps(lambda step, _: step.kind == "transpose" and step.shape[2:]),
     "wider-view-of-swizzle": steps(lambda step, _: step.words == ("widen", "swizzled")),
-    "shared-slice-uneven": _UNEVEN_PART,
+    "shared-slice-uneven": either(_UNEVEN_PART, _UNEVEN_REDUCTION),
+    "scan-uneven-threads": both(
+        either(has("scan"), steps(lambda step, _: step.kind == "scan")),
+        lambda program: not _is_power_of_two(program.threads),
+    ),
     "scan-ignores-pitch": steps(lambda step, _: step.kind == "scan" and "part" in step.words),
     "scan-down-a-tall-tile": _SCAN_DOWN,
     "scan-down-a-wide-tile": _SCAN_DOWN,

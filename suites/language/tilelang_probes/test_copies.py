@@ -44,6 +44,7 @@ ARITHMETIC = [
     ("signed", "int32", 1),
     ("signed", "int64", 1),
     ("signed", "int32", 4),
+    ("signed", "int16", 8),
     ("integer", "int8", 16),
     ("integer", "int16", 4),
     ("float", "float32", 4),

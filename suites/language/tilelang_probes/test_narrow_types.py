@@ -30,13 +30,14 @@ NARROWED = [
     ("float32", "bfloat16"),
     ("float64", "float16"),
 ]
+ROUNDED = [("int32", "bfloat16"), ("int16", "float16"), ("int64", "float16")]
 
 
 @same_kernel("pack")
 @packed(
     sweep(casts.widen, "source, target", WIDENED)
     + sweep(casts.narrow, "source, target", NARROWED)
-    + sweep(casts.round_integers, "source, target", [("int32", "bfloat16"), ("int16", "float16")])
+    + sweep(casts.round_integers, "source, target", ROUNDED)
     + sweep(casts.truncate, "source, target", [("float32", "int8"), ("bfloat16", "int32")])
     + sweep(casts.through_fp4, "width", [1, 2, 8])
     + [probe(casts.neighbouring_nibbles)]

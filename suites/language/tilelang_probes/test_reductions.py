@@ -47,6 +47,7 @@ UNEVEN = [((1, 96), 1, 96, "float32"), ((4, 24), 0, 96, "float32")]
 BATCHED = [((8, 256), 1, 128, "float32", 4), ((16, 64), 0, 128, "int32", 2)]
 SCANS = [
     ("cumsum", (100,), 0, 128, "float32", "shared"),
+    ("cumsum", (100,), 0, 96, "float32", "shared"),
     ("cumsum", (4, 80), 1, 64, "int32", "copied"),
     ("cumsum", (48, 8), 0, 128, "float32", "shared"),
     ("cumsum", (8, 64), 0, 32, "float16", "fragment"),
