@@ -7,8 +7,9 @@ from torch import Tensor
 from kernelgate.suites.language.tilelang_probes.probe import Program
 
 SIDE = 64
-#: Zeros and other values in each order, and a first trip that differs from the last.
-NUMBERS = (2, 0, 1, 3, 0, 0)
+#: Zeros and other values in each order, and a first trip that differs from the last. The first two
+#: trips fill both stages, so a trip that should have been skipped reads no unwritten memory.
+NUMBERS = (2, 1, 0, 3, 0, 0)
 TRIPS = len(NUMBERS)
 
 
