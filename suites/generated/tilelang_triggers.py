@@ -243,6 +243,9 @@ _TILELANG: dict[str, Trigger] = {
     "vector-min-of-halves": _on_tiles(has("min", "max", "clamp", where=typed(_HALVES))),
     "vector-select": _on_tiles(has(*_FLOORED, where=lambda n: n.find("var", "load"))),
     "vector-of-eight-conditions": _on_tiles(has(*_FLOORED, where=typed(("int8", "int16")))),
+    "reinterpreted-int64-narrowed": has(
+        "bitcast", where=lambda n: n.dtype == "float64" and n.args[0].op not in ("var", "load")
+    ),
     "int64-to-half": casts(("int64", "uint64"), _HALVES),
     "reversed-index-divided": has("mod", *_FLOORED, where=_divides_a_reversed_index),
     "unsigned-maximum-decides-if": has(*COMPARISONS, where=_has_an_unsigned_maximum),

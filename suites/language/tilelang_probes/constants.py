@@ -125,3 +125,15 @@ def negated_comparison(form: str) -> Program:
 
     given = torch.tensor([0.0, 1.0, math.inf, math.nan])
     return Program(main, lambda x: {"y": (~(x < 1)).long()}, lambda: {"x": given})
+
+
+def reinterpreted(value: float) -> Program:
+    """A float64 is written as its bits, which for 0 would fit an int32."""
+    want = torch.tensor([value], dtype=torch.float64)
+
+    @T.prim_func
+    def main(y: T.Tensor((1,), "float64")) -> None:
+        with T.Kernel(1, threads=1):
+            y[0] = T.reinterpret(value=T.int64(int(want.view(torch.int64))), dtype="float64")
+
+    return Program(main, lambda: {"y": want})

@@ -18,7 +18,8 @@ KINDS = ["normal", "largest", "exact_subnormal", "rounded_subnormal"]
     + sweep(constants.literals, "dtype", INTEGERS, kind="limits")
     + sweep(constants.folded_integers, "dtype", ["int32", "int64"])
     + sweep(constants.identities, "values", ["finite", "masked"])
-    + sweep(constants.negated_comparison, "form", ["not", "swapped"]),
+    + sweep(constants.negated_comparison, "form", ["not", "swapped"])
+    + sweep(constants.reinterpreted, "value", [0, 1]),
     size=28,  # The kernels are a few stores each.
 )
 def test_constant_keeps_its_value(gpu, probe, pack):
