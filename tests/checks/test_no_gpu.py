@@ -20,6 +20,13 @@ def test_placement():
     assert not any(each.is_cuda for each in on_cpu)
     assert x.to("cuda") is x and x.cuda() is x and x.cpu().numpy().shape == (4, 4)
 
+def test_the_dsl_asks_the_same_device():
+    from types import SimpleNamespace
+    from cutlass.base_dsl.runtime import cuda
+    attribute = SimpleNamespace(name="CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR")
+    assert cuda.get_device_attribute(attribute) == 233472
+    assert cuda.get_compute_capability_major_minor() == (9, 0)
+
 def test_default_device():
     with torch.device("cuda"):
         assert torch.tensor([1]).is_cuda and torch.nn.Linear(2, 2).weight.is_cuda
@@ -148,7 +155,7 @@ def ends_as(cases, outcome):
 
 def test_a_case_passes_only_if_it_launches_nothing(cases):
     tensors = {name for name, case in cases.items() if case.id.startswith("test_tensors")}
-    assert len(tensors) == 7
+    assert len(tensors) == 8
     expected = {name.removeprefix("test_") for name in tensors} | {"expects_a_refusal"}
     assert ends_as(cases, Outcome.PASSED) == expected
 

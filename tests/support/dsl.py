@@ -59,6 +59,10 @@ class HardwareInfo:
     get_device_multiprocessor_count = get_l2_cache_size_in_bytes = lambda self: 1 / 0
     get_max_active_clusters = lambda self, cluster_size: 1 / 0
 """
+RUNTIME = """
+def get_device_attribute(attribute, device_id=0): 1 / 0
+def get_compute_capability_major_minor(device_id=0): return None, None
+"""
 EXTERNAL = """
 class Function:
     __slots__ = ("handle",)
@@ -86,6 +90,7 @@ def dsl_files(version, code=""):
         "cutlass/utils/hardware_info.py": HARDWARE,
         "cutlass/base_dsl/compiler.py": COMPILER.format(cubins=cubins),
         "cutlass/base_dsl/dsl.py": "class BaseDSL:\n    generate_mlir_function_types = print",
+        "cutlass/base_dsl/runtime/cuda.py": RUNTIME,
         "cutlass/base_dsl/jit_executor.py": EXECUTOR,
         "cutlass/base_dsl/export/external_binary_module.py": EXTERNAL,
         "cutlass/cutlass_dsl/tvm_ffi_provider.py": FFI,

@@ -21,6 +21,11 @@ class GpuModel:
     memory: int
 
     @property
+    def shared_memory_per_multiprocessor(self) -> int:
+        """The driver keeps 1 KiB for each block."""
+        return self.shared_memory + _KIB
+
+    @property
     def name(self) -> str:
         """Autotuners key their results by this name, so it differs from the real GPU's."""
         return f"NVIDIA {self.product} (simulated)"

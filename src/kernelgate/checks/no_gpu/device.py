@@ -135,7 +135,7 @@ def _properties(model: GpuModel) -> object:
         total_memory=model.memory,
         shared_memory_per_block=48 * 1024,
         shared_memory_per_block_optin=model.shared_memory,
-        shared_memory_per_multiprocessor=model.shared_memory + 1024,
+        shared_memory_per_multiprocessor=model.shared_memory_per_multiprocessor,
         max_threads_per_multi_processor=model.threads_per_multiprocessor,
         max_threads_per_block=1024,
         regs_per_multiprocessor=65536,

@@ -1,12 +1,14 @@
 """Lets the CuTe DSL take tensors and answer queries on a simulated GPU."""
 
 import ctypes
+import functools
 from typing import Any
 
 from kernelgate.machine.gpu_models import GpuModel
 from kernelgate.toolchains.patching import Function, Patch, kernel_of, launching, replacing
 
 _HARDWARE = "cutlass.utils.hardware_info:HardwareInfo"
+_RUNTIME = "cutlass.base_dsl.runtime.cuda"
 #: In a `DLManagedTensor`, the offset of its device's type, and the value for CUDA.
 _DEVICE_TYPE, _CUDA = 8, 2
 
@@ -40,6 +42,25 @@ def _not_loading(to: Function) -> Function:
     return lambda self, *args, **kwargs: self if kernel_of(self) else to(self, *args, **kwargs)
 
 
+def _answering(model: GpuModel, ask: Function) -> Function:
+    """The compiler asks for shared memory itself, where a launch sets `min_blocks_per_mp`."""
+    answers = {
+        "COMPUTE_CAPABILITY_MAJOR": model.capability[0],
+        "COMPUTE_CAPABILITY_MINOR": model.capability[1],
+        "MULTIPROCESSOR_COUNT": model.multiprocessors,
+        "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN": model.shared_memory,
+        "MAX_SHARED_MEMORY_PER_MULTIPROCESSOR": model.shared_memory_per_multiprocessor,
+        "MAX_THREADS_PER_MULTIPROCESSOR": model.threads_per_multiprocessor,
+        "L2_CACHE_SIZE": model.l2_cache,
+    }
+
+    def answer(attribute: Any, *args: Any, **kwargs: Any) -> Any:
+        name = attribute.name.removeprefix("CU_DEVICE_ATTRIBUTE_")
+        return answers[name] if name in answers else ask(attribute, *args, **kwargs)
+
+    return answer
+
+
 def patches(model: GpuModel, functions: tuple[str, ...]) -> list[Patch]:
     """`functions` are the classes of compiled functions that load their kernel at a launch."""
     queries: dict[str, Function] = {
@@ -55,6 +76,16 @@ def patches(model: GpuModel, functions: tuple[str, ...]) -> list[Patch]:
         Patch("tensors", _taking_tensors, ("cutlass.cute.runtime:_Tensor.__init__",)),
         Patch("executors without a GPU", _not_loading, [f"{each}.to" for each in functions]),
         Patch("launches without a GPU", launching, calls),
+        Patch(
+            "device queries",
+            functools.partial(_answering, model),
+            (f"{_RUNTIME}:get_device_attribute",),
+        ),
+        Patch(
+            "device queries",
+            replacing(lambda *_, **__: model.capability),
+            (f"{_RUNTIME}:get_compute_capability_major_minor",),
+        ),
         *(
             Patch("device queries", replacing(answer), (f"{_HARDWARE}.{name}",))
             for name, answer in queries.items()
