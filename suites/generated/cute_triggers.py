@@ -6,7 +6,7 @@ from kernelgate.fuzz import layouts
 from kernelgate.fuzz.dtypes import FLOATS, INTEGERS, NUMBERS, SIGNED, UNSIGNED, bits
 from kernelgate.fuzz.language import Trigger
 from kernelgate.fuzz.program import COL, LOOPS, Node
-from kernelgate.suites.generated.triggers import Test, casts, either, has, reduces, typed
+from kernelgate.suites.generated.triggers import Test, both, casts, either, has, reduces, typed
 
 
 def _in_vector(test: Test) -> Trigger:
@@ -59,6 +59,19 @@ def _starts_constant(node: Node) -> bool:
     return node.dtype in UNSIGNED and not node.args[0].find("var", "load", "row", "block", "param")
 
 
+def _negates(node: Node) -> bool:
+    """A column or a counter may be 0. No instruction takes three operands of 64 bits."""
+    first, constants = node.args[0], [each.value for each in node.args if each.op == "const"]
+    zero = first.op in ("col", "counter") or (first.op == "const" and first.value == 0)
+    negates = {"neg": True, "sub": zero, "mul": -1 in constants}[node.op]
+    return negates and node.dtype in INTEGERS and bits(node.dtype) < 64
+
+
+def _narrows(node: Node) -> bool:
+    source = node.args[0].dtype
+    return source in INTEGERS and node.dtype in INTEGERS and bits(node.dtype) < bits(source)
+
+
 def _changes_a_list(node: Node) -> bool:
     return any(each.form == "list" for each in node.written())
 
@@ -84,6 +97,11 @@ _ROW_VECTORS = either(
     has("store", where=lambda node: node.form == "vector"),
     has("view", where=lambda node: node.form in ("load", "autovec")),
 )
+_EXTREMES = either(
+    has("min", "max", "min3", "max3", where=typed(INTEGERS)),
+    has("lanes", where=lambda node: node.form.startswith(("min", "max"))),
+)
+_SHORTS = ("int16", "uint16")
 _CUTE: dict[str, Trigger] = {
     "signed-to-wider-unsigned": has(
         "cast",
@@ -117,5 +135,12 @@ _CUTE: dict[str, Trigger] = {
     "vector-shift-loses-sign": _vector_operator(["shl"], UNSIGNED),
     "vector-negation-widens": _vector_operator(["neg"], SIGNED[:2]),
     "counter-added-to-itself": has("add", where=_doubles_a_counter),
+    "extreme-drops-negation": both(has("neg", "sub", "mul", where=_negates), _EXTREMES),
+    "float-bits-stored-as-number": both(
+        has("bitcast", where=typed(INTEGERS)), has("cast", where=_narrows)
+    ),
+    "packed-add-drops-constant": either(
+        reduces(["sum"], _SHORTS), _vector_operator(("add", "sub"), _SHORTS)
+    ),
 }
 CUTE = {f"dsl-{name}": trigger for name, trigger in _CUTE.items()}

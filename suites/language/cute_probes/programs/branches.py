@@ -180,6 +180,23 @@ def vector_read_in_arm_then_outside(a: Int32, b: Int32, c: Int32, out: cute.Tens
 
 
 @cute.jit
+def vector_read_in_both_choices(a: Int32, b: Int32, c: Int32, out: cute.Tensor) -> None:
+    registers = cute.make_rmem_tensor(2, Int32)
+    registers[0], registers[1] = a, b
+    vector = registers.load()
+    out[0] = vector[0] if c > 0 else vector[1]
+
+
+@cute.jit
+def vector_read_before_choice(a: Int32, b: Int32, c: Int32, out: cute.Tensor) -> None:
+    registers = cute.make_rmem_tensor(2, Int32)
+    registers[0], registers[1] = a, b
+    vector = registers.load()
+    first, second = vector[0], vector[1]
+    out[0] = first if c > 0 else second
+
+
+@cute.jit
 def flag_stored_in_arm_then_outside(a: Int32, b: Int32, c: Int32, out: cute.Tensor) -> None:
     flags, flag = cute.make_rmem_tensor(2, Boolean), a < b
     flags[0] = False
