@@ -11,6 +11,8 @@ _HARDWARE = "cutlass.utils.hardware_info:HardwareInfo"
 _RUNTIME = "cutlass.base_dsl.runtime.cuda"
 #: In a `DLManagedTensor`, the offset of its device's type, and the value for CUDA.
 _DEVICE_TYPE, _CUDA = 8, 2
+#: A GPU's allocations are aligned to this many bytes, and torch's on the CPU only to 64.
+_ALIGNMENT = 256
 
 
 class _OnCuda:
@@ -26,6 +28,9 @@ class _OnCuda:
         prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
         address = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
         ctypes.c_int.from_address(address + _DEVICE_TYPE).value = _CUDA
+        # The DSL checks the alignment of the data, which is the first field. No launch reads it.
+        excess = self._tensor.untyped_storage().data_ptr() % _ALIGNMENT
+        ctypes.c_size_t.from_address(address).value -= excess
         return capsule
 
 
