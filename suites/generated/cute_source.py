@@ -127,7 +127,8 @@ class CuTe(Emitter):
         "abs": "abs({0})",
     }
     refusals: ClassVar = {
-        "'TensorSSA' object has no attribute 'bitcast'": "vectors have no bitcast"
+        "'TensorSSA' object has no attribute 'bitcast'": "vectors have no bitcast",
+        "Copysign is not supported on CTK": "there is no copysign with these libraries",
     }
     _vector_templates: ClassVar = {
         **templates,

@@ -133,7 +133,7 @@ _CUTE: dict[str, Trigger] = {
     "arch-store-of-halves": _direct_halves("store"),
     "vector-invert-not-stored": _vector_operator(["invert"], INTEGERS),
     "vector-shift-loses-sign": _vector_operator(["shl"], UNSIGNED),
-    "vector-negation-widens": _vector_operator(["neg"], SIGNED[:2]),
+    "vector-negation-widens": _vector_operator(["neg"], SIGNED[:2] + FLOATS[:2]),
     "counter-added-to-itself": has("add", where=_doubles_a_counter),
     "extreme-drops-negation": both(has("neg", "sub", "mul", where=_negates), _EXTREMES),
     "float-bits-stored-as-number": both(

@@ -66,8 +66,8 @@ def _step(kind: str, details: dict[str, Any], x: str, dtype: str, index: str) ->
     match kind:
         case "local_tile":
             return f"cute.local_tile({x}, {tiler}, {at})"
-        case "local_partition":
-            return f"cute.local_partition({x}, {threads}, {at})"
+        case "local_partition":  # 4.7 and older take no Python integer.
+            return f"cute.local_partition({x}, {threads}, cutlass.Int32({at}))"
         case "tiled_copy":
             values = f"cute.make_layout({details['values']})"
             copy = f"cute.make_tiled_copy_tv({atom(dtype)}, {threads}, {values})"
