@@ -49,6 +49,11 @@ def _stays_swizzled(node: Node, view: layouts.View) -> int:
     return free & free >> distance & (1 << count) - 1 << lowest
 
 
+def _coalesces_dynamic_strides(node: Node) -> bool:
+    """Any step may leave a mode of one element."""
+    return node.args[1].op != "const" and any(step.form == "coalesce" for step in node.args[2:])
+
+
 def _indexes_in_both_arms(node: Node) -> bool:
     first, second = (set(arm.find("var")) for arm in node.args[1:])
     return any(each.form == "value" for each in first & second)
@@ -124,6 +129,7 @@ _CUTE: dict[str, Trigger] = {
     "swizzled-slice-aborts": _cuts_a_swizzle(_is_uneven),
     "swizzled-slice-offset-twice": _cuts_a_swizzle(_stays_swizzled),
     "dynamic-swizzle-slice-crashes": _cuts_a_swizzle(lambda node, _: node.args[1].op != "const"),
+    "coalesced-unit-mode": has("view", where=_coalesces_dynamic_strides),
     "vector-indexed-in-both-arms": has("where", where=_indexes_in_both_arms),
     "unsigned-extreme-of-a-constant": has("min", "max", "min3", "max3", where=_starts_constant),
     "helper-change-escapes": _nests(("if", *LOOPS), ["call"]),

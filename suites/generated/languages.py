@@ -16,4 +16,4 @@ LANGUAGES = {
 
 #: A digest of the first seeds' scripts. The generator lies outside this suite, so a test demands a
 #: new value whenever a seed changes its meaning, and that marks the recorded results as older.
-FINGERPRINT = "d55d027f9c3ba259"
+FINGERPRINT = "578967b9df9e2d27"

@@ -40,7 +40,18 @@ def _sum(x: cute.Tensor, *more: int) -> Int16:
     return Int16(values.load().reduce(cute.ReductionOp.ADD, Int16(0), 0))
 
 
+def _with_unit_mode(x: cute.Tensor) -> cute.Layout:
+    return cute.make_layout(((8, 1), 3), stride=((x[0], x[1]), 1))
+
+
 EXPRESSIONS = {
+    "coalesced_unit_mode": Expression(
+        lambda x: cute.coalesce(_with_unit_mode(x))(x[2] & 15),
+        lambda x: (x[2] & 7) * x[0] + (x[2] & 15) // 8,
+    ),
+    "unit_mode": Expression(
+        lambda x: _with_unit_mode(x)(x[2] & 15), lambda x: (x[2] & 7) * x[0] + (x[2] & 15) // 8
+    ),
     "unsigned_min_constant_first": Expression(
         lambda x: Int32(cutlass.min(Uint32(5), Uint32(x[0]))), lambda x: min(5, x[0] % 2**32)
     ),
