@@ -174,6 +174,11 @@ def _divides_a_reversed_index(node: Node) -> bool:
     return node.dtype == INDEX and any(e.find("row", "col", "block", "counter") for e in subtracted)
 
 
+def _divides_a_falling_counter(loop: Node) -> bool:
+    dividends = [each.args[0] for each in loop.find("mod", *_FLOORED)]
+    return loop.value < 0 and any(loop.target in each.find("counter") for each in dividends)
+
+
 def _has_an_unsigned_maximum(node: Node) -> bool:
     return any(each.dtype in UNSIGNED for each in node.find("max", "clamp"))
 
@@ -247,7 +252,10 @@ _TILELANG: dict[str, Trigger] = {
         "bitcast", where=lambda n: n.dtype == "float64" and n.args[0].op not in ("var", "load")
     ),
     "int64-to-half": casts(("int64", "uint64"), _HALVES),
-    "reversed-index-divided": has("mod", *_FLOORED, where=_divides_a_reversed_index),
+    "reversed-index-divided": either(
+        has("mod", *_FLOORED, where=_divides_a_reversed_index),
+        has("for", where=_divides_a_falling_counter),
+    ),
     "unsigned-maximum-decides-if": has(*COMPARISONS, where=_has_an_unsigned_maximum),
     "narrow-complement-negative": has("invert", where=typed(("uint8", "uint16"))),
     "masked-operand-skips-atomic": has("atomic", where=_has_a_masked_operand),
