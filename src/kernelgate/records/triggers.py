@@ -19,7 +19,22 @@ ANY_TYPE = "type:*"
 
 #: The constructs that are syntax. A computed name, such as `getattr(T, op)`, is none of them.
 _SYNTAX = frozenset(
-    {"import", "if", "static-if", "while", "for", "and", "or", "assign", "%", "//", "-", "~", "**"}
+    {
+        "import",
+        "if",
+        "static-if",
+        "while",
+        "for",
+        "and",
+        "or",
+        "not",
+        "assign",
+        "%",
+        "//",
+        "-",
+        "~",
+        "**",
+    }
 )
 _WORDS = ("bare", "calls", "converts", "else", "rebinds", "updates")
 _KEYS = "in|has|type|rank|size|side|loop|on|uses|over|changes|before|after|[0-9]"

@@ -13,7 +13,14 @@ Unit = Scope | Code
 #: The constructs around a piece of code, such as `while`, `Pipelined` and `index`.
 Context = frozenset[str]
 
-OPERATORS = {ast.Mod: "%", ast.FloorDiv: "//", ast.USub: "-", ast.Invert: "~", ast.Pow: "**"}
+OPERATORS = {
+    ast.Mod: "%",
+    ast.FloorDiv: "//",
+    ast.USub: "-",
+    ast.Invert: "~",
+    ast.Pow: "**",
+    ast.Not: "not",
+}
 _HOST = frozenset({"torch", "os", "sys", "time", "pathlib", "subprocess", "pytest"})
 _KERNELS = frozenset({"prim_func", "kernel"})
 
