@@ -23,6 +23,7 @@ PACKAGES = {"tilelang": "tilelang", "cutlass-dsl": "cutlass", "triton": "triton"
 #: Their probes are made from text, so only their reproducers have a source to read.
 FROM_TEXT = {
     "triton-bfloat16-literal-has-six-decimals",
+    "triton-maximum-drops-abs",
     "triton-shifted-range-taken-as-aligned",
     "triton-sum-of-ranges-taken-as-aligned",
     "triton-symmetric-clamp-of-float64",
