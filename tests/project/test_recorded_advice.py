@@ -100,7 +100,7 @@ def test_an_untested_workaround_would_be_found():
 @pytest.mark.parametrize(
     ("pins", "advice"),
     [
-        ("cutlass-dsl-4.7.0", r"4\.9\.0 \(cu12\) fixes \d+ of these \d+, and brings 1 new one:"),
+        ("cutlass-dsl-4.7.0", r"4\.9\.1 \(cu12\) fixes \d+ of these \d+, and brings 2 new ones:"),
         ("tilelang-0.1.8", r"0\.1\.16 brings \d+ new issues with wrong results"),
         ("tilelang-0.1.16", "No version with a whole run on a GPU is known to do better"),
     ],

@@ -53,7 +53,7 @@ def source_of(toolchain, file, test, program):
         tests = reader.program.read(path)
         named = [unit for unit in tests.children.values() if unit.name == test]
     # The probes are built here, with the options of their passes.
-    named += [u for m in modules for u in m.children.values() if u.name == "_build_alone"]
+    named += [u for m in modules for u in m.children.values() if u.name == "_compiled"]
     found = constructs(reader, reader.reach(named), str)
     return [each for unit in found.values() for each in unit]
 
