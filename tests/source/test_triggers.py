@@ -75,6 +75,56 @@ def test_a_trigger_meets_its_construct_only(tmp_path, issue, body, place):
     assert {each.place for each in found} == ({place} if place else set())
 
 
+MODULES = {"triton": "triton.language", "cutlass": "cutlass", "tilelang": "tilelang.language"}
+PARAMETER = """\
+import {module} as L
+import settings
+@L.{decorator}
+def main(p: L.{annotation}):
+    L.op({arguments})
+"""
+
+
+@pytest.mark.parametrize(
+    ("package", "decorator", "annotation", "arguments", "words", "meets"),
+    [
+        ("triton", "jit", "constexpr", "8, flatten=p", "flatten=True", True),
+        ("triton", "jit", "constexpr", "8, p", "1:0", True),
+        ("triton", "jit", "constexpr", "p", "size:uneven", True),
+        ("triton", "jit", "constexpr", "8, flatten=False", "flatten=True", False),
+        ("triton", "jit", "constexpr", "8, dim=-1", "!dim=-1", False),
+        ("triton", "jit", "constexpr", "L.constexpr(0)", "0:0", True),
+        ("triton", "jit", "constexpr", "8, flatten=bool(p)", "flatten=True", True),
+        ("triton", "jit", "constexpr", "8, flatten=settings.FLAG", "flatten=True", True),
+        ("triton", "jit", "tensor", "p", "0:computed type:bfloat16 rank:2 uses:load", True),
+        ("cutlass", "kernel", "Constexpr", "8, flag=p", "flag=True", True),
+        ("cutlass", "kernel", "Constexpr[int]", "p", "0:0 type:int32", True),
+        ("cutlass", "kernel", "Constexpr", "p + 1", "uses:load", False),
+        ("cutlass", "kernel", "Boolean", "8, flag=p", "flag=True", True),
+        ("cutlass", "kernel", "Int32", "p", "0:0 type:int32", True),
+        ("cutlass", "kernel", "Int32", "p", "type:uint32", False),
+        ("cutlass", "kernel", "Int32", "p + 1", "uses:load", False),
+        ("cutlass", "jit", "cute.TensorSSA", "p", "type:uint8 uses:load", True),
+        ("tilelang", "prim_func", "int32", "p", "0:1 size:uneven", True),
+        ("tilelang", "prim_func", "Tensor", "p", "0:global type:int8 rank:3", True),
+        ("tilelang", "prim_func", "Tensor", "p", "0:alloc_shared", False),
+        ("tilelang", "prim_func", "Tensor((8,), 'int8')", "p", "size:uneven", False),
+        ("tilelang", "prim_func", "int32", "8, policy=L.Square", "policy=FullRow", False),
+        ("tilelang", "macro", "Buffer", "p", "0:alloc_shared", True),
+    ],
+)
+def test_an_annotation_rules_out_only_what_it_shows(
+    tmp_path, package, decorator, annotation, arguments, words, meets
+):
+    text = PARAMETER.format(
+        module=MODULES[package], decorator=decorator, annotation=annotation, arguments=arguments
+    )
+    (file := tmp_path / "kernel.py").write_text(text)
+    index = Index(Project([file], package).sources(str))
+    assert index.hits(["op"])
+    assert bool(index.hits([f"op {words}"])) is meets
+
+
 def test_cpp_is_read_without_its_comments_or_a_copy_of_cutlass(tmp_path):
     text = "#include <cutlass/cutlass.h>\n/* Sm90RowBroadcast\n*/\nusing A = Sm90RowBroadcast<0>;"
     (tmp_path / "mine.cu").write_text(text)

@@ -133,8 +133,7 @@ class _Reader:
 
     def _keyword(self, name: str, value: ast.expr) -> set[str]:
         """Only a value that is certain is spelled out, since a trigger may rule it out."""
-        kinds = self.operands.kinds(Code(value, self.scope)) - {"constant"}
-        return {f"{name}={kinds.pop() if len(kinds) == 1 and 'computed' not in kinds else ANY}"}
+        return {f"{name}={self.operands.value(Code(value, self.scope))}"}
 
     def _operands(self, *nodes: ast.AST) -> set[str]:
         words = set()

@@ -23,6 +23,8 @@ _BUFFER = re.compile(rf"alloc_\w+|make_(rmem_tensor|fragment)|{_GLOBAL.pattern}"
 #: These give another view of their first operand.
 _VIEWS = ("view", "reshape")
 _ARITHMETIC = {"abs", "exp", "exp2", "log", "sqrt", "rsqrt", "max", "min", "if_then_else", "Select"}
+#: These mark a value as known while compiling. They tell nothing of the value or its type.
+_STATIC = frozenset({"constexpr", "Constexpr", "const_expr"})
 _CASTS = ("cast", "Cast", "astype", "reinterpret", "to")
 
 
@@ -128,10 +130,25 @@ class Operands:
         return []
 
     def _declares(self, code: Code) -> bool:
-        """Whether a parameter's annotation is the toolchain's own type, such as `T.Tensor(...)`."""
-        node = getattr(code.node, "annotation", None)
+        """Whether a parameter's annotation tells its type, as `T.int32` and `T.Tensor(...)` do."""
+        return any(map(is_type, self._annotation(code))) or self._is_global(code)
+
+    def _is_global(self, parameter: Code) -> bool:
+        """A macro takes any buffer, whatever its annotation says."""
+        is_buffer = any(map(_GLOBAL.fullmatch, self._annotation(parameter)))
+        return is_buffer and "macro" not in self._outlines.of(parameter.scope).decorators
+
+    def _is_given(self, code: Code) -> bool:
+        """Whether this is a parameter that is fixed before the launch, and so was not loaded."""
+        names = self._annotation(code)
+        is_number = any(map(is_type, names)) and self._outlines.of(code.scope).is_kernel
+        return is_number or not _STATIC.isdisjoint(names)
+
+    def _annotation(self, code: Code) -> list[str]:
+        """The toolchain's names that a parameter's annotation may be, without its arguments."""
+        node = code.node.annotation if isinstance(code.node, ast.arg) else None
         node = getattr(node, "func", None) or (node.value if type(node) is ast.Subscript else node)
-        return bool(node and self._outlines.names(node, code.scope))
+        return self._outlines.names(node, code.scope) if node else []
 
     def _find_makers(self, code: Code) -> list[str]:
         if not isinstance(code.node, ast.Call):
@@ -147,11 +164,25 @@ class Operands:
         """Words such as `alloc_shared`, `global`, `slice`, `constant` and `0`."""
         return {kind for part in self._parts(code, deep=False) for kind in self._kinds(part)}
 
+    def value(self, code: Code) -> str:
+        """The constant or the toolchain's name that the operand is certain to be, or else `*`."""
+        for each in self.sources(code):
+            match each:
+                case Code(ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant())):
+                    pass
+                case Imported(package=self._outlines.package):
+                    pass
+                case _:
+                    return ANY
+        kinds = self.kinds(code) - {"constant"}
+        return kinds.pop() if len(kinds) == 1 else ANY
+
     def ingredients(self, code: Code) -> set[str]:
         """The kinds of all the traced values that the operand is computed from."""
         parts = [part for part in self._parts(code, deep=True) if isinstance(part, Code)]
         self.asked.update(part.scope for part in parts)
-        return {kind for part in parts if part.scope in self._traced for kind in self._kinds(part)}
+        traced = (part for part in parts if part.scope in self._traced and not self._is_given(part))
+        return {kind for part in traced for kind in self._kinds(part)}
 
     def _find_kinds(self, value: Value) -> list[str]:
         if not isinstance(value, Code):
@@ -166,10 +197,10 @@ class Operands:
             case ast.Call(func=function):
                 functions = self._values(function, value.scope)
                 known = [each.last for each in functions if isinstance(each, Imported)]
-                if len(known) < len(functions):
+                if len(known) < len(functions) or not _STATIC.isdisjoint(known):
                     return [ANY, *self._makers(value)]
                 return ["global" if _GLOBAL.fullmatch(name) else name for name in known]
-            case ast.arg() if self._declares(value):
+            case ast.arg() if self._is_global(value):
                 return []
             case ast.arg() | ast.Attribute() | ast.Starred():
                 return [ANY]
@@ -247,7 +278,9 @@ class Operands:
         """The `rank`, each `side` and the `size` of the operand's buffers, or of a number."""
         found: set[str] = set()
         for part in self._parts(code, deep=False):
-            if ANY in (kinds := self._kinds(part)) or kinds == ["computed"]:
+            kinds = self._kinds(part)
+            is_bare_annotation = isinstance(part, Imported) and "global" in kinds
+            if ANY in kinds or kinds == ["computed"] or is_bare_annotation:
                 found |= UNKNOWN_SHAPE
             elif "slice" in kinds:
                 found |= {f"side:{ANY}", "size:uneven"}
