@@ -19,6 +19,8 @@ from kernelgate.toolchains import Toolchain
 
 PLUGIN = "kernelgate.runner.plugin"
 _SUITES = "suites"
+#: The files of `suites` and `fixtures` that decide how a case ends.
+_SOURCES = (".py", ".cu", ".cuh", ".ini")
 
 
 class Selection:
@@ -89,7 +91,32 @@ def _inside_suites(argument: str) -> str | None:
     """The argument relative to the package, if it names built-in cases, as their ids do."""
     file, separator, case = argument.partition("::")
     path = Path(file) if Path(file).exists() else PACKAGE / file
-    suites = (PACKAGE / _SUITES).resolve()
-    if not (path.exists() and path.resolve().is_relative_to(suites)):
+    if not (path.exists() and (suites := _suites_around(path.resolve()))):
         return None
     return f"{_SUITES / path.resolve().relative_to(suites)}{separator}{case}"
+
+
+def _suites_around(path: Path) -> Path | None:
+    """The installed suites, or their copy in a checkout of kernelgate, if they hold the path."""
+    if path.is_relative_to(installed := (PACKAGE / _SUITES).resolve()):
+        return installed
+    for folder in (path, *path.parents):
+        if folder.name == _SUITES and (folder.parent / "src/kernelgate/__init__.py").is_file():
+            ours, theirs = _sources(PACKAGE), _sources(folder.parent)
+            if changed := ours.items() ^ theirs.items():
+                raise InputError(
+                    f"{folder.parent} is a checkout of kernelgate whose {min(changed)[0]} differs "
+                    "from the installed copy; run its suites there with `tox -e ENV -- PATH`"
+                )
+            return folder
+    return None
+
+
+def _sources(root: Path) -> dict[Path, bytes]:
+    """The code of the suites and their fixtures by file, whatever its line endings."""
+    files = (file for name in (_SUITES, "fixtures") for file in digests.walk(root / name))
+    return {
+        file.relative_to(root): file.read_bytes().replace(b"\r\n", b"\n")
+        for file in files
+        if file.suffix in _SOURCES and not file.name.startswith(".")
+    }
