@@ -107,6 +107,19 @@ class TestUnit(unittest.TestCase):
     def test_unittest(self):
         self.assertEqual(launch()[0], 1)
         launch("sm_80")
+def test_explicit_failures():
+    import helpers
+    if launch()[0] != 1: pytest.fail("differs")
+    helpers.check_values()
+    launch("sm_80")
+def test_reports_an_error():
+    try: launch().absent
+    except AttributeError: pytest.fail("no such attribute")
+def test_failed_by_a_plugin():
+    import helpers
+    launch(), helpers.time_out()
+def test_does_not_raise():
+    with pytest.raises(ValueError): launch()
 def test_stops(): 1 // int(launch()[0])
 def test_compiled_by_torch(): torch.compile(lambda x: launch())(torch.ones(2))
 
@@ -115,6 +128,9 @@ def test_wrong_before_its_launch():
     launch()
 def test_wrong_without_a_launch(): assert torch.randn(512, 512, device="cuda").std() < 0.1
 def test_wrong_on_the_cpu(): assert torch.ones(2).sum() == 3, "differs on the CPU"
+def test_fails_before_its_launch(): pytest.fail("wrong"), launch()
+def test_fails_without_a_launch():
+    if torch.randn(512, 512, device="cuda").std() > 0.1: pytest.fail("wrong")
 def test_too_large_to_check():
     a = torch.randn(4096, 4096, device="cuda")
     assert (a @ a).std() < 0.1
@@ -124,12 +140,23 @@ def test_swallows():
 def test_skips():
     try: refused()
     except KeyError: pytest.skip("unsupported")
+def test_fails_for_a_refusal():
+    launch()
+    try: refused()
+    except KeyError: pass
+    pytest.fail("not built")
 def test_refused_after_a_launch(): launch(), refused()
 def test_expects_a_refusal():
     with pytest.raises(KeyError): refused()
 def test_tuned():
     import autotuner
     autotuner.tune(refused, launch)
+"""
+
+HELPERS = """
+from pytest import fail
+def check_values(): fail("differs")
+def time_out(): fail("out of time")
 """
 
 AUTOTUNER = """
@@ -144,7 +171,7 @@ def tune(*configurations):
 def cases(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("no_gpu"), {"KERNELGATE_NO_GPU": "1"})
     write_dsl(project.root)
-    project.write(test_tensors=TENSORS, test_cases=CASES, autotuner=AUTOTUNER)
+    project.write(test_tensors=TENSORS, test_cases=CASES, autotuner=AUTOTUNER, helpers=HELPERS)
     project.pytest(preload="torch")
     return {c.id.rpartition("::")[2]: c for c in read_record(project.root / "run.jsonl").cases}
 
@@ -162,12 +189,14 @@ def test_a_case_passes_only_if_it_launches_nothing(cases):
 
 def test_assertions_hold_until_a_launch_is_skipped(cases):
     wrong = {"wrong_before_its_launch", "wrong_without_a_launch", "wrong_on_the_cpu"}
+    wrong |= {"fails_before_its_launch", "fails_without_a_launch"}
     assert ends_as(cases, Outcome.WRONG) == wrong
     assert ends_as(cases, Outcome.SKIPPED) == {"too_large_to_check"}
 
 
 def test_no_compile_error_is_swallowed(cases):
-    assert ends_as(cases, Outcome.COMPILE_ERROR) == {"swallows", "skips", "refused_after_a_launch"}
+    refused = {"swallows", "skips", "fails_for_a_refusal", "refused_after_a_launch"}
+    assert ends_as(cases, Outcome.COMPILE_ERROR) == refused
     assert cases["test_tuned"].simulation.rejected == ("KeyError: 'planted'",)
 
 
@@ -179,12 +208,19 @@ def test_every_other_case_is_followed_to_its_last_kernel(cases):
     assert all(each.skipped and not each.launched for each in usages.values())
     one = usages["test_custom_op"].called
     two = {name for name, usage in usages.items() if usage.called > one}
-    assert two == {"test_checks_before_backward", "test_unittest"}
+    assert two == {"test_checks_before_backward", "test_unittest", "test_explicit_failures"}
 
 
 def test_a_case_says_what_could_not_be_followed(cases):
     noted = {name: case.simulation for name, case in cases.items() if case.simulation}
-    assert noted.keys() == {"test_stops", "test_compiled_by_torch", "test_tuned"}
+    stops = {
+        "test_stops",
+        "test_reports_an_error",
+        "test_failed_by_a_plugin",
+        "test_does_not_raise",
+    }
+    assert noted.keys() == stops | {"test_compiled_by_torch", "test_tuned"}
+    assert all(noted[name].stopped for name in stops)
     line = CASES.splitlines().index("def test_stops(): 1 // int(launch()[0])") + 1
     assert noted["test_stops"].stopped.startswith(f"./test_cases.py:{line}: ZeroDivisionError")
     assert noted["test_compiled_by_torch"].unseen == ("torch.compile",)

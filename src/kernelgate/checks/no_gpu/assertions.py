@@ -15,6 +15,8 @@ _HAS_VALUES = "_kernelgate_has_values"
 _GUARD = f"try: pass\nexcept AssertionError:\n if {_HAS_VALUES}(): raise"
 #: unittest's assertions that do not compare values.
 _CONTEXTS = ("assertRaises", "assertWarns", "assertLogs", "assertNoLogs")
+#: The names of the modules whose value checks are guarded.
+_MODULES = set[str]()
 
 
 def guard_assert_statements() -> None:
@@ -38,11 +40,34 @@ def guard_assert_statements() -> None:
             setattr(unittest.TestCase, name, _guarded(method))
 
 
+def guard_explicit_failures() -> None:
+    """Make `pytest.fail` do nothing when there are no values, where it stands for an `assert`.
+
+    That is in a test module or a helper. A plugin's call may end a case that is out of time, and
+    a call in an `except` block reports an error, which must still stop the case.
+    """
+    import pytest
+
+    fail = pytest.fail
+
+    def guarded(*args: Any, **kwargs: Any) -> None:
+        __tracebackhide__ = True
+        caller = sys._getframe(1)
+        is_check = caller.f_globals.get("__name__") in _MODULES or _is_helper(caller.f_code.co_name)
+        reports_error = not isinstance(sys.exception(), AssertionError | None)
+        if STATE.has_values or reports_error or not is_check:
+            fail(*args, **kwargs)
+
+    vars(guarded)["Exception"] = fail.Exception
+    vars(pytest)["fail"] = guarded
+
+
 def guard_helpers(name: str) -> None:
     """Guard the functions named `assert_*` or `check_*` that a module defines or has imported."""
+    _MODULES.add(name)
     members = getattr(sys.modules.get(name), "__dict__", {})
     for key, value in list(members.items()):
-        if key.lstrip("_").startswith(("assert_", "check_")) and inspect.isfunction(value):
+        if _is_helper(key) and inspect.isfunction(value):
             members[key] = value if hasattr(value, _HAS_VALUES) else _guarded(value)
 
 
@@ -55,6 +80,10 @@ def skipping(function: Callable[..., Any], answer: object = None) -> Callable[..
         return function(*args, **kwargs) if STATE.has_values else answer
 
     return _guarded(compare)
+
+
+def _is_helper(name: str) -> bool:
+    return name.lstrip("_").startswith(("assert_", "check_"))
 
 
 def _guarded(function: Callable[..., Any]) -> Callable[..., Any]:

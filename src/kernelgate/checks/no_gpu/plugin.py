@@ -26,6 +26,7 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
         gc.set_threshold(_NEW_OBJECTS)
         simulation.start()
         assertions.guard_assert_statements()
+        assertions.guard_explicit_failures()
         patching.apply([patching.Patch("expected errors", patching.after(_expected), _EXPECTING)])
         pluginmanager.register(_Cases())
 
