@@ -10,7 +10,7 @@ from kernelgate.machine.manifest import Manifest
 from kernelgate.records import Identity, Mutant, run_status
 from kernelgate.records.causes import MOST_NEW, Status, causes, describe
 from kernelgate.records.known_issues import KnownIssue, LinkKind, explain
-from kernelgate.records.outcomes import Outcome
+from kernelgate.records.outcomes import Outcome, Phase
 from kernelgate.runner.reporting import new_causes_only
 from support.records import case, record
 
@@ -75,6 +75,32 @@ def test_only_a_listed_cause_is_green(version, status):
     assert run_status.fails(failed, [BUG], dsl(version)) is (status is not Status.LISTED)
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "RuntimeError: PassManager::run failed",
+        "DSLRuntimeError: error[INTERNAL]: The compiler could not build valid IR for this code.",
+        "DSLRuntimeError: [Internal Error] The compiler hit a problem",
+        "DSLRuntimeError: ICE IR Verification Failed",
+        "error: NVVM backend compilation failed",
+    ],
+)
+def test_an_error_that_names_no_cause_does_not_hide_one_test_behind_another(message):
+    found = causes([failing(name, message) for name in ("a[1]", "a[2]", "b")])
+    assert [len(each.cases) for each in found] == [2, 1]
+
+
+def test_a_failure_that_a_mark_expects_is_not_new():
+    expected = replace(failing("a", "bad cast"), xfail=True)
+    marked = ["expected to fail (1 compile-error): bad cast", "  run a"]
+    assert list(describe(causes([expected]))) == marked
+    assert list(describe(causes([expected, failing("b", "bad cast")])))[2:] == [
+        "new (1 compile-error): bad cast",
+        "  run b",
+        "causes: 1 new (1 case); 1 expected (1 case)",
+    ]
+
+
 def test_a_mutant_that_does_not_build_shares_the_cause_of_its_twin():
     twin = failing("a[1]", "no layout")
     mutant = replace(twin, id="t.py::m", mutant=Mutant(Outcome.WRONG, twin.id))
@@ -105,6 +131,9 @@ def test_the_smallest_of_many_new_causes_are_counted():
         (failing("a[1]", "error, then passed in a fresh process: no file", "flaky"), False),
         (failing("a[1]", "got 8", "compile-error"), False),
         (failing("a[1]", "got 8", "crash"), False),
+        (replace(failing("a[1]", "no end of launch", "hang"), phase=Phase.LAUNCH), True),
+        (replace(failing("a[1]", "no end of compile", "hang"), phase=Phase.COMPILE), False),
+        (replace(failing("a[1]", "hang, then passed", "flaky"), phase=Phase.IMPORT), False),
         (failing("b[1]", "got 8", "wrong"), False),
     ],
     ids=lambda each: getattr(each, "message", None),

@@ -21,16 +21,22 @@ MOST_NEW = 50
 _VARYING = re.compile(
     r"^subtest \[.*?\]: |0x[0-9a-f]+|tmp\w+|-?\b(\d[\d.e+-]*|nan|inf)(%|\b)|\[[\d, ]*\]"
 )
+#: The first lines that a compiler gives to all of its internal errors.
+_OPAQUE = re.compile(
+    r"PassManager::run failed|\bICE\b|\[INTERNAL\]|\[Internal Error\]|backend compilation failed"
+)
 
 
 class Status(IntEnum):
     """In the order of a run's summary, which ends with what most needs attention."""
 
-    #: A known issue of this release. Only this status leaves a run green.
+    #: A known issue of this release.
     LISTED = 0
+    #: Excused by an `xfail` mark. Only this status and the one above leave a run green.
+    EXPECTED = 1
     #: A known issue of a neighbouring release, which is not listed for this one.
-    NEIGHBOUR = 1
-    NEW = 2
+    NEIGHBOUR = 2
+    NEW = 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,10 @@ class Cause:
     @property
     def example(self) -> Case:
         return self.cases[0]
+
+    @property
+    def is_red(self) -> bool:
+        return self.status > Status.EXPECTED
 
     @property
     def title(self) -> str:
@@ -78,11 +88,13 @@ def _key(
         case = replace(case, id=case.mutant.twin, mutant=None)
     if issue := explain(issues, case, toolchain):
         return Status.LISTED, issue, None
+    if case.xfail:
+        return Status.EXPECTED, None, (case.outcome, signature(case))
     alike = (each for each in issues if each.describes(case) and each.listed_beside(toolchain))
     if issue := max(alike, key=lambda each: each.is_exactly(case), default=None):
         return Status.NEIGHBOUR, issue, None
-    # A wrong value, a fault or a hang reads the same whatever its cause, so tests are kept apart.
-    is_silent = case.outcome in SEVERE | {Outcome.FLAKY}
+    # These failures read the same whatever their cause, so tests are kept apart.
+    is_silent = case.outcome in SEVERE | {Outcome.FLAKY} or _OPAQUE.search(case.headline)
     test = (case.subtest_of or case.id).partition("[")[0] if is_silent else None
     return Status.NEW, None, (case.outcome, signature(case), test)
 
@@ -93,7 +105,7 @@ def describe(found: Sequence[Cause]) -> Iterator[str]:
     for cause in found[: len(found) - len(hidden)]:
         counts, around = ", ".join(tally(cause.cases)), " and ".join(cause.neighbours)
         if not cause.issue:
-            yield f"new ({counts}): {cause.title}"
+            yield f"{'new' if cause.is_red else 'expected to fail'} ({counts}): {cause.title}"
         elif cause.status is Status.NEIGHBOUR:
             yield f"like a known issue of {around}, not confirmed here ({counts}): {cause.title}"
         else:
@@ -105,12 +117,17 @@ def describe(found: Sequence[Cause]) -> Iterator[str]:
     if hidden:
         cases = count(sum(len(cause.cases) for cause in hidden), "case")
         yield f"and {count(len(hidden), 'more new cause')}, of {cases}, in the record"
-    if any(cause.status is not Status.LISTED for cause in found):
+    if any(cause.is_red for cause in found):
         yield f"causes: {'; '.join(_totals(found))}"
 
 
 def _totals(found: Sequence[Cause]) -> Iterator[str]:
-    labels = {Status.NEW: "new", Status.NEIGHBOUR: "like a neighbour's", Status.LISTED: "known"}
+    labels = {
+        Status.NEW: "new",
+        Status.NEIGHBOUR: "like a neighbour's",
+        Status.EXPECTED: "expected",
+        Status.LISTED: "known",
+    }
     for status, label in labels.items():
         if sizes := [len(cause.cases) for cause in found if cause.status is status]:
             yield f"{len(sizes)} {label} ({count(sum(sizes), 'case')})"

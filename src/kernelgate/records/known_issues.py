@@ -15,7 +15,7 @@ from packaging.version import InvalidVersion, Version
 from kernelgate import PACKAGE
 from kernelgate.errors import InputError
 from kernelgate.records import Case, Identity, Record, schema, triggers, wrong_answers
-from kernelgate.records.outcomes import EVIDENCE, FAILURES, SEVERE, Outcome
+from kernelgate.records.outcomes import EVIDENCE, FAILURES, SEVERE, Outcome, Phase
 
 BUILT_IN = PACKAGE / "matrix" / "known-issues"
 
@@ -215,9 +215,10 @@ class KnownIssue:
 
 
 def _ends_as_a_race(case: Case) -> bool:
-    """The message of a flaky case begins with the outcome of its first attempt."""
+    """A compiler that hangs is no race of a kernel."""
+    # The message of a flaky case begins with the outcome of its first attempt.
     first = case.message.partition(",")[0] if case.outcome is Outcome.FLAKY else case.outcome
-    return first in _RACE_ENDINGS
+    return first in _RACE_ENDINGS and case.phase not in (Phase.IMPORT, Phase.COMPILE)
 
 
 @functools.cache

@@ -11,7 +11,7 @@ import pytest
 from _pytest.junitxml import LogXML
 
 from kernelgate.records import Case, Identity, Record, run_status, schema
-from kernelgate.records.causes import Status, causes
+from kernelgate.records.causes import causes
 from kernelgate.records.known_issues import KnownIssue, explain
 from kernelgate.records.outcomes import RED, Outcome
 from kernelgate.runner.isolation.attempt import Attempt
@@ -125,7 +125,7 @@ def new_causes_only(
     hidden = {
         case.id
         for cause in causes(cases, issues, record.run.toolchain)
-        for case in cause.cases[cause.status is Status.NEW :]
+        for case in cause.cases[not cause.issue :]
     }
     terminal.stats["failed"] = [report for report in failed if report.nodeid not in hidden]
     try:
