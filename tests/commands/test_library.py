@@ -1,19 +1,26 @@
 """`kernelgate library`, offline, on stand-in wheels and a fake GPU."""
 
 import io
+import os
 import tarfile
+from dataclasses import replace
 
 import pytest
+from typer.testing import CliRunner
 
+from kernelgate.cli import app
+from kernelgate.commands import library
 from kernelgate.commands.library import Request, run_library
 from kernelgate.envs.settings import Settings
 from kernelgate.errors import InputError
+from kernelgate.gate import Verdict
 from kernelgate.records import read_record
 from kernelgate.records.libraries import BUILT_IN
 from kernelgate.records.library_records import read_library_records
 from kernelgate.records.model import Sample, Unit
 from kernelgate.records.outcomes import Require
 from support.dsl import dsl_files
+from support.libraries import library_record
 
 LIBRARY = """
 toolchain = "cutlass-dsl"
@@ -60,9 +67,10 @@ def test_both_stages_on_every_release_from_the_oldest_declared(
     (info / "METADATA").write_text("Name: torch\nVersion: 2.9\n")
     (tmp_path / "site/torch").mkdir()
     (tmp_path / "site/torch/version.py").write_text("__version__, cuda = '2.9', '12.8'")
-    project.env |= {"PYTHONPATH": str(tmp_path / "site"), "FAKE_HIDES": "1"}
+    paths = filter(None, [str(tmp_path / "site"), os.environ.get("PYTHONPATH")])
+    project.env |= {"PYTHONPATH": os.pathsep.join(paths), "FAKE_HIDES": "1"}
     project.env["CUDA_VISIBLE_DEVICES"] = "0"
-    del project.env["PYTEST_ADDOPTS"]
+    project.env["PYTEST_ADDOPTS"] = "-k 7"
     command = ("kernelgate", "library", "lib", "--libraries=.", "--workers=1")
 
     first = project.run(*command, "--sample=3", "--results=one", "--require=compile")
@@ -73,6 +81,7 @@ def test_both_stages_on_every_release_from_the_oldest_declared(
         "cutlass-dsl-4.7.0: compiles, not run\n  3 of 10 cases (up to 3 of each function, seed 0)",
         "cutlass-dsl-4.8.0 (not declared): fails",
         "the library's bug (import-error, 1 module): It imports a name that 4.8 removed",
+        "kernelgate library lib==1.0 cutlass-dsl-4.8.0 --libraries=. --arch=sm_90a -- tests/",
         "kernels seen in 3 cases, in a sample of 3 of 10 cases",
     ):
         assert line in first.stdout
@@ -103,3 +112,20 @@ def test_bad_arguments_are_refused_before_any_work(tmp_path, asked, fields, mess
     settings = Settings(tmp_path, tmp_path, tmp_path, require=Require.COMPILE)
     with pytest.raises(InputError, match=message):
         run_library(Request(asked, (), BUILT_IN, Sample(1, Unit.FILE), **fields), settings)
+
+
+def test_tracing_one_case_does_not_replace_the_records_of_a_whole_run(monkeypatch):
+    folders = []
+    monkeypatch.setattr(
+        library, "run_library", lambda _, settings: folders.append(settings.results) or Verdict.HOLD
+    )
+    for pytest_args in ([], ["t.py::a"]):
+        CliRunner().invoke(app, ["library", "lib", "--results=one"], obj=pytest_args)
+    assert [each.name for each in folders] == ["one", "narrowed"]
+
+
+def test_a_narrowed_first_stage_is_not_finished_as_a_whole_one(tmp_path):
+    start = library_record([])
+    earlier = {start.env: replace(start, gaps=(library._NARROWED,))}
+    with pytest.raises(InputError, match="was narrowed"):
+        library._continued(start, earlier, tmp_path)

@@ -125,6 +125,38 @@ def test_only_kernelgates_own_bug_does_not_count_against_a_release(last, blame, 
     assert (result.status, len(result.causes)) == (status, 1)
 
 
+def test_a_kernel_that_fails_on_the_gpu_does_not_work_whoever_is_blamed():
+    ran = [PASSED[0], replace(real("c", "z", "error"), message="broke")]
+    (result,) = row(library_record(COMPILED, ran), traced=[cause("broke", "kernelgate")]).results
+    assert (result.status, len(result.gaps)) == ("not judged", 1)
+
+
+def test_kernelgates_own_bug_does_not_excuse_cases_that_were_not_collected():
+    whole = library_record([*COMPILED, failing("d")])
+    less = library_record([COMPILED[0], failing("d")], release="4.8.0")
+    found = row(whole, less, traced=[cause("broke", "kernelgate")])
+    assert [each.status for each in found.results] == ["compiles", "not judged"]
+
+
+def test_a_release_that_the_machine_failed_on_says_nothing_of_the_others():
+    skipping = library_record([*COMPILED, case("t.py::d", "skipped")])
+    lost = library_record([case(".", "machine-error", scope=True)], release="4.8.0")
+    assert [each.status for each in row(skipping, lost).results] == ["compiles", "not judged"]
+
+
+def test_a_case_that_no_other_release_ran_does_not_make_a_range_false():
+    broken = library_record([*COMPILED, failing("d")])
+    unfinished = library_record([*COMPILED, case("t.py::d", "not-run")], release="4.8.0")
+    assert row(broken, unfinished, traced=[cause("broke")]).refuted_by == []
+
+
+def test_the_tests_that_any_release_left_out_are_named():
+    both = {"a.py": "Slow."}
+    first = replace(library_record(COMPILED), left_out=both | {"b.py": "It crashes."})
+    last = replace(library_record(COMPILED, release="4.8.0"), left_out=both)
+    assert row(first, last).left_out == both | {"b.py": "It crashes. Only on cutlass-dsl-4.7.1."}
+
+
 def test_a_range_is_false_only_for_a_traced_cause_that_depends_on_the_release():
     always, sometimes = failing("d", message="always"), failing("e", message="sometimes")
     records = [

@@ -15,6 +15,7 @@ from kernelgate.gate.libraries import rows
 from kernelgate.records.library_records import SUFFIX, write_library_record
 from kernelgate.records.model import Sample, Unit
 from kernelgate.report import write_report
+from kernelgate.report.libraries import library_versions
 from support.browser import PHONE, browser, tab, visit
 from support.libraries import cause, library, library_record
 from support.records import case, record, save
@@ -178,3 +179,12 @@ def test_known_lists_under_a_release_the_libraries_that_it_breaks(known):
     )
     for other in ("cutlass-dsl-4.8-cu13", "cutlass-dsl-4.6", "triton-4.8"):
         assert "Libraries" not in known(other)
+
+
+def test_causes_that_share_a_title_each_keep_their_example():
+    faults = [case(f"t.py::{name}", "fault", message="illegal address") for name in "ab"]
+    (version,) = library_versions(table(library_record(None, faults)))
+    assert [(each.example, where) for each, where in version.causes] == [
+        ("t.py::a", "1 case on 4.7.1"),
+        ("t.py::b", "1 case on 4.7.1"),
+    ]

@@ -69,6 +69,8 @@ def command(
     """Test a library on its toolchain's releases. Exits with 1 if one fails, 3 if unsure."""
     from kernelgate.commands.library import Request, run_library
 
+    if context.obj:  # Tracing one case must not replace the records of a whole run.
+        results /= "narrowed"
     settings = make_settings(results, cache, arch, require, share)
     settings = replace(settings, envs=env_folder or settings.envs, recreate=recreate)
     drawn = Sample(sample, per, seed) if sample else None

@@ -103,6 +103,15 @@ class Row:
     def declares(self) -> str:
         return self.results[-1].record.declares
 
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The tests that were not run on some release, each with the reason."""
+        records, found = [each.record for each in self.results], {}
+        for path, reason in (item for each in records for item in each.left_out.items()):
+            envs = [each.env for each in records if path in each.left_out]
+            found[path] = reason + f" Only on {', '.join(envs)}." * (len(envs) < len(records))
+        return found
+
     def with_status(self, status: Status) -> list[Result]:
         return [result for result in self.results if result.status is status]
 
@@ -123,7 +132,8 @@ class Row:
     def _refutes(self, cause: Cause, record: LibraryRecord) -> bool:
         if cause.blame not in (Blame.TOOLCHAIN, Blame.LIBRARY):
             return False
-        others = (each.record for each in self.results if each.record.kernels)
+        # A record lists only its failures, so one with gaps does not show that a case is good.
+        others = (e.record for e in self.results if e.record.kernels and not e.record.gaps)
         return not record.kernels or any(
             _is_comparable(record, other, case) and not _is_lost(case.id, other)
             for other in others
@@ -170,19 +180,23 @@ def _judge(record: LibraryRecord, among: Sequence[LibraryRecord], library: Libra
         gaps.append(f"{count(len(each.cases), 'case')} stopped early without a GPU: {each.title}")
     if scopes := [case.id for case in record.failures if case.scope]:
         gaps.append(f"no case of {scopes[0]} was run")
+    # Without a GPU such a case may have built its kernel. On one, only a pass is evidence.
+    for ours in (each for each in found if each.blame is Blame.KERNELGATE and record.on_gpu):
+        gaps.append(f"{ours.extent} did not pass on the GPU: {ours.title}")
     return Result(record, tuple(found), tuple(gaps))
 
 
 def _lost_evidence(record: LibraryRecord, among: Sequence[LibraryRecord]) -> Iterator[str]:
     """A sentence if another release ran cases that this one skips, or does not have."""
-    for other in among:
+    lacks_modules = any(case.scope for case in record.failures)
+    for other in (each for each in among if each.kernels):
         if not _is_comparable(record, other) or record.on_gpu != other.on_gpu:
             continue
         for test, skips in record.skipped.items():
             if skips > other.skipped.get(test, 0) and not _is_lost(test, other, skips=False):
                 yield f"{test} skips cases here that it runs on {other.env}"
                 return
-        if (fewer := _collected(other) - _collected(record)) > 0 and not record.failures:
+        if (fewer := _collected(other) - _collected(record)) > 0 and not lacks_modules:
             yield f"{count(fewer, 'case')} of {other.env} were not collected here"
             return
 

@@ -1,6 +1,6 @@
 """The report's libraries: the releases that each works on, those that it does not, and why."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -93,8 +93,10 @@ class LibraryVersion:
         first: dict[object, ReleaseCause] = {}
         labels = defaultdict[object, dict[str, list[str]]](lambda: defaultdict(list))
         for result in self.results:
+            alike = Counter[str]()  # Causes that are kept apart by test may share a title.
             for cause in result.causes:
-                first.setdefault(key := (cause.title, cause.blame), cause)
+                alike[cause.title] += 1
+                first.setdefault(key := (cause.title, cause.blame, alike[cause.title]), cause)
                 labels[key][cause.extent].append(result.label)
         return [
             (cause, "; ".join(f"{size} on {', '.join(on)}" for size, on in labels[key].items()))
@@ -122,7 +124,7 @@ def _version(row: Row) -> LibraryVersion:
         results,
         refuted_by=tuple(_label(each, has_targets) for each in row.refuted_by),
         not_recorded=tuple(row.not_recorded),
-        left_out=row.results[-1].record.left_out,
+        left_out=row.left_out,
     )
 
 

@@ -1,5 +1,6 @@
 """`kernelgate library`: runs a library's tests on releases of its toolchain."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from kernelgate.gate.library_stages import join
 from kernelgate.machine import digests
 from kernelgate.machine.hardware import Target, find_device
 from kernelgate.records import Record, Run, read_record
-from kernelgate.records.libraries import Library, read_libraries
+from kernelgate.records.libraries import BUILT_IN, Library, read_libraries
 from kernelgate.records.library_records import (
     SUFFIX,
     LibraryRecord,
@@ -35,6 +36,8 @@ from kernelgate.records.model import Sample
 from kernelgate.records.outcomes import Require
 from kernelgate.records.text import printable
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
+
+_NARROWED = "pytest was given further arguments"
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,20 @@ def run_library(request: Request, settings: Settings) -> Verdict:
     except EnvFailure as failure:
         raise MachineError(str(failure)) from None
     (row,) = rows(records, {library.name: library})
-    print("\n".join(map(printable, describe(row))))
+    options = [f"--libraries={request.folder}"] * (request.folder != BUILT_IN)
+    print("\n".join(map(printable, describe(row, [*options, f"--arch={settings.arch}"]))))
     print(f"records: {settings.results}")
     if not has_gpu and row.with_status(Status.COMPILES):
         print("to run the kernels, repeat this on a GPU with `--after` and that folder")
     if row.with_status(Status.FAILS):
         return Verdict.HOLD
     return Verdict.UNKNOWN if row.with_status(Status.UNJUDGED) else Verdict.UPGRADE
+
+
+def toolchain_of(library: Library) -> Toolchain:
+    if library.toolchain not in TOOLCHAINS:
+        raise InputError(f"the toolchain of {library.name} must be one of {', '.join(TOOLCHAINS)}")
+    return TOOLCHAINS[library.toolchain]
 
 
 def _run(
@@ -83,7 +93,7 @@ def _run(
     scratch: Path,
     has_gpu: bool,
 ) -> Iterator[LibraryRecord]:
-    toolchain, python, cache = TOOLCHAINS[library.toolchain], likely_python(), settings.cache
+    toolchain, python, cache = toolchain_of(library), likely_python(), settings.cache
     earlier = _first_stages(request.after, library, version, settings) if request.after else {}
     if earlier:
         version = Version(next(iter(earlier.values())).version)
@@ -103,10 +113,11 @@ def _run(
     tests = digests.of_values(
         digests.of_files(digests.walk(folder), folder), library.tests, options
     )
-    named = [each for each in request.pytest_args if (folder / each.partition("::")[0]).exists()]
+    # Path.exists raises for a long argument, such as that of -k.
+    named = any(map(os.path.exists, (folder / a.partition("::")[0] for a in request.pytest_args)))
     args = [*options, *request.pytest_args, *([] if named else library.tests or ["."])]
     args += [f"--kernelgate-deadline={request.deadline}"] if request.deadline else []
-    narrowed = ("pytest was given further arguments",) if request.pytest_args else ()
+    narrowed = (_NARROWED,) if request.pytest_args else ()
 
     for name in names:
         pins = pins_of(toolchain, name.version, name.factors)
@@ -140,8 +151,6 @@ def _find(request: Request) -> tuple[Library, Version | None]:
     if not (library := libraries.get(canonicalize_name(name))):
         known = ", ".join(libraries) or "none"
         raise InputError(f"{name!r:.60} has no file in {request.folder}; known: {known}")
-    if library.toolchain not in TOOLCHAINS:
-        raise InputError(f"{library.name}: the toolchain is one of {', '.join(TOOLCHAINS)}")
     if not (library.tests or (request.folder / "tests" / library.name).is_dir()):
         raise InputError(f"{library.name} names no tests of its sdist, and has none of ours")
     left_out = dict.fromkeys(request.left_out, "Left out of this run.") | dict(library.left_out)
@@ -200,6 +209,8 @@ def _continued(
     """`start`, with what only the first stage knows. A wheelhouse offers fewer releases."""
     if not (first := earlier.get(start.env)):
         raise InputError(f"{folder} has no run of {start.library} on {start.env}")
+    if _NARROWED in first.gaps:
+        raise InputError(f"the run in {folder} was narrowed by pytest's arguments; make it again")
     if first.tests != start.tests:
         raise InputError(f"the tests, or those left out, have changed since the run in {folder}")
     return replace(start, offered=first.offered, runs=first.runs, sample=first.sample)

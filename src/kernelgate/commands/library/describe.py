@@ -1,7 +1,7 @@
 """The text that `kernelgate library` ends with."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kernelgate.gate.libraries import Result, Row, Status
 from kernelgate.records import ROOT
@@ -13,28 +13,28 @@ from kernelgate.toolchains import TOOLCHAINS
 _SHOWN = 20
 
 
-def describe(row: Row) -> Iterator[str]:
+def describe(row: Row, options: Sequence[str]) -> Iterator[str]:
+    """`options` are those that the command for a single case needs."""
     declares = f"{TOOLCHAINS[row.library.toolchain].distribution}{row.declares}"
     yield f"{row.library.name} {row.version} declares {declares}"
-    for path, reason in row.results[-1].record.left_out.items():
+    for path, reason in row.left_out.items():
         yield f"  left out: {path}: {reason}"
     for result in row.results:
-        yield from _describe(result)
+        yield from _describe(result, options)
     if refuting := [each.record.env for each in row.refuted_by]:
         yield f"{declares} is false: it admits {', '.join(refuting)}"
 
 
-def _describe(result: Result) -> Iterator[str]:
+def _describe(result: Result, options: Sequence[str]) -> Iterator[str]:
     record = result.record
     yield f"{record.env}{'' if record.is_declared else ' (not declared)'}: {result.status.label}"
     yield f"  {result.evidence}"
-    command = f"kernelgate library {record.library}=={record.version} {record.env}"
+    command = ["kernelgate", "library", f"{record.library}=={record.version}", record.env, *options]
     for cause in result.causes[:_SHOWN]:
         example = cause.cases[0]
         yield f"  {cause.blame.label} ({example.outcome}, {cause.extent}): {cause.title}"
         if example.id not in (ROOT, SESSION):
-            case = shlex.quote(example.subtest_of or example.id)
-            yield f"    {command} -- {case}"
+            yield f"    {shlex.join([*command, '--', example.subtest_of or example.id])}"
     if rest := result.causes[_SHOWN:]:
         yield f"  and {count(len(rest), 'more cause')} in the record"
     if result.status is Status.UNJUDGED:

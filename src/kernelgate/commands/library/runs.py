@@ -79,8 +79,8 @@ class Runs:
         self, word: str, require: Require, variables: dict[str, str], cases: Collection[str] = ()
     ) -> Record:
         toolchain, sample = self.spec.toolchain, self.sample
-        # There is a worker for every core already.
-        variables = {"OMP_NUM_THREADS": "1", **variables}
+        # There is a worker for every core already. A shell's `-k` would narrow the run unseen.
+        variables = {"OMP_NUM_THREADS": "1", "PYTEST_ADDOPTS": "", **variables}
         settings = replace(self.settings, require=require, variables=variables)
         processes = self.workers or workers(toolchain.worker_memory)
         args = [
