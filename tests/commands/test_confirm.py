@@ -6,7 +6,9 @@ import pytest
 
 from kernelgate.commands.confirm import confirm
 from kernelgate.errors import InputError
+from kernelgate.records import Mutant
 from kernelgate.records.known_issues import read_known_issues
+from kernelgate.records.outcomes import Outcome
 from support.records import case, record, save
 
 HEAD = '# A comment.\n[recorded]\ncutlass-dsl = ["4.7.1", "4.10.0"]\n'
@@ -86,3 +88,50 @@ def test_a_file_that_cannot_be_edited_is_left_as_it_is(run, tmp_path):
     with pytest.raises(InputError, match="cannot edit"):
         run(text, result("wrong", "got 8"))
     assert (tmp_path / "issues.toml").read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("entry", "cases", "kept"),
+    [
+        (ENTRY + 'libraries = "cu13"', [result("passed")], True),
+        (ENTRY + 'libraries = "cu1*"', [result("passed")], False),
+        (ENTRY + "provoked = true", [result("compiled")], True),
+        (ENTRY.replace("wrong", "error"), [], True),
+        (ENTRY.replace("wrong", "error"), [result("skipped")], True),
+        (ENTRY.replace("wrong", "error"), [result("compiled")], False),
+        (ENTRY.replace("wrong", "import-error").replace("::{0}", ""), [], False),
+    ],
+    ids=["other build", "own build", "provoked", "absent", "skipped", "built", "imported"],
+)
+def test_a_release_keeps_the_inherited_issues_that_its_record_did_not_try(run, entry, cases, kept):
+    (issue,) = read_known_issues(run(HEAD + entry.format("a", BOTH, "false"), *cases)[1])
+    assert ("4.9.0" in issue.versions, "4.9.0" in issue.recorded) == (kept, True)
+
+
+@pytest.mark.parametrize(
+    ("ended", "question"),
+    [
+        (result("not-run"), "1 planned case did not run"),
+        (
+            replace(result("passed"), mutant=Mutant(Outcome.WRONG, "suites/t.py::b")),
+            "a planted bug was not caught",
+        ),
+    ],
+)
+def test_a_run_that_is_red_without_a_failure_is_left_to_a_person(run, capsys, ended, question):
+    assert run(HEAD, ended)[0] == 1
+    assert question in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("remark", ["# On an H100.", "# See [1]."])
+def test_a_remark_inside_a_list_is_not_lost(run, tmp_path, remark):
+    text = HEAD + ENTRY.format("a", f'[\n  "4.10.0",  {remark}\n]', "false")
+    with pytest.raises(InputError, match="cannot edit"):
+        run(text, result("wrong", "got 8"))
+    assert (tmp_path / "issues.toml").read_text() == text
+
+
+def test_a_record_whose_version_is_no_release_adds_nothing(run):
+    text = HEAD + ENTRY.format("a", BOTH, "false")
+    unknown = replace(record().run.toolchain, version="main")
+    assert run(text, toolchain=unknown)[1].read_text() == text

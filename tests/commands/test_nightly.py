@@ -222,6 +222,41 @@ def test_a_run_that_the_machine_cut_short_leaves_no_record(offered, machine, mon
     assert not any(path.is_file() for path in FOLDER.iterdir())
 
 
+def test_a_library_that_never_reached_the_gpu_is_tried_again(offered):
+    lost = [case(".", "machine-error", scope=True)]
+    keep(library_record([simulated("a", "a")], lost, release="4.8.0"), "lib==1.0@cutlass-dsl-4.8.0")
+    with pytest.raises(InputError, match="gave no answer"):
+        nightly("collect", "lib==1.0@cutlass-dsl-4.8.0")
+
+
+@pytest.mark.parametrize(
+    ("instead", "question"),
+    [
+        ([case(NEW, "unsupported", message="no such op")], "unsupported: no such op"),
+        ([case(NEW, "skipped")], "skipped"),
+        ([case(NEW, "compiled")], "compiled, not run"),
+        ([], "absent"),
+    ],
+)
+def test_a_release_that_fails_nothing_by_running_less_is_a_question(offered, instead, question):
+    made = records.record(case(f"{OLD}er", "passed"), *instead, version="4.8.0", gpu="H100")
+    keep(made, "cutlass-dsl-4.8.0")
+    body = nightly("collect", "cutlass-dsl-4.8.0")
+    assert f"1 case that went further on cutlass-dsl-4.7.1, now {question}`\n  - `{NEW}`" in body
+
+
+def test_a_release_whose_kernels_went_unseen_is_a_question(offered):
+    cases = [case(name, "passed", toolchains={}) for name in (NEW, f"{OLD}er")]
+    keep(records.record(*cases, version="4.8.0", gpu="H100"), "cutlass-dsl-4.8.0")
+    assert "not green: no case built a kernel" in nightly("collect", "cutlass-dsl-4.8.0")
+
+
+def test_a_library_of_an_unknown_toolchain_is_a_problem_of_the_plan(offered):
+    (LIBRARIES / "lib.toml").write_text('toolchain = "trition"')
+    with pytest.raises(MachineError, match="the toolchain of lib must be one of"):
+        nightly("plan")
+
+
 def test_only_whole_records_of_the_planned_tasks_are_taken(offered):
     tasks = [f"cutlass-dsl-4.8.{n}" for n in range(4)] + ["lib==1.1@cutlass-dsl-4.7.1"]
     keep(suites_on("4.9.0"), tasks[0])

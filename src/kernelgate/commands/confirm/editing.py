@@ -35,13 +35,16 @@ def _edited(path: Path, text: str, issues: Sequence[KnownIssue]) -> str:
             text = _with_list(text, max(text.find("[recorded]"), 0), name, recorded[name])
             wanted["recorded"][name] = recorded[name]
     if _parse(text) != wanted:
-        raise InputError(f"cannot edit {path}: start a line with each [[issue]] and each key")
+        raise InputError(
+            f"cannot edit {path}: start a line with each [[issue]] and each key, "
+            "and put no comment inside a list of versions"
+        )
     return text
 
 
 def _with_list(text: str, start: int, key: str, values: list[str]) -> str:
-    """Replace the first list of this key after `start`."""
-    pattern = rf"(?m)^(\s*{re.escape(key)}\s*=\s*)\[[^\]]*\]"
+    """Replace the first list of this key after `start` that has no comment to lose."""
+    pattern = rf"(?m)^(\s*{re.escape(key)}\s*=\s*)\[[^\]#]*\]"
     return text[:start] + re.sub(pattern, rf"\g<1>{json.dumps(values)}", text[start:], count=1)
 
 

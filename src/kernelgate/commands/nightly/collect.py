@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from kernelgate.commands.confirm.editing import edited_files
 from kernelgate.commands.confirm.evidence import extend, open_questions
+from kernelgate.commands.nightly.losses import losses
 from kernelgate.commands.nightly.record import why_no_result, why_not_whole
 from kernelgate.commands.nightly.task import (
     KNOWN_ISSUES,
@@ -63,11 +64,14 @@ def collect(tasks: Sequence[Task], folder: Path) -> str:
     report([RESULTS, *[LIBRARY_RESULTS] * bool(table)], extension.issues, libraries, REPORTS)
 
     results = [_result_of(task, table) for task in taken if task.library]
+    questions = list(open_questions(records, extension.issues, needs_kernel=True))
+    recorded = read_records([RESULTS]) if records else []
+    questions += [line for made in records for line in losses(made, recorded)]
     body = markdown_template(_TEMPLATE).render(
         toolchains=[(each.run, "; ".join(tally(each.cases))) for each in records],
         libraries=[(result, _before(result, table)) for result in results],
         bisections=[each for task in suites for each in _bisections(task, folder)],
-        questions=[*open_questions(records, extension.issues), *_untraced(results)],
+        questions=[*questions, *_untraced(results)],
         reasons=extension.reasons,
         refused=refused,
     )

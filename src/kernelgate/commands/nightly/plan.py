@@ -8,6 +8,7 @@ from pathlib import Path
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from kernelgate.commands.library import toolchain_of
 from kernelgate.commands.nightly.task import LIBRARIES, LIBRARY_RESULTS, Task, recorded_releases
 from kernelgate.envs import library_files, pip
 from kernelgate.envs.base_python import likely_python
@@ -37,7 +38,7 @@ def plan(cache: Path) -> Plan:
 
     def of_library(library: Library, own: Sequence[LibraryRecord]) -> Iterator[Task]:
         """Its newest version, on the releases that any version has a record of and on new ones."""
-        toolchain = TOOLCHAINS[library.toolchain]
+        toolchain = toolchain_of(library)
         version = max(SpecifierSet().filter(pip.releases(python, library.name, pre=True)))
         done = [each for each in own if Version(each.version) == version]
         declared = (

@@ -33,7 +33,7 @@ from kernelgate.records.library_records import (
     read_library_record,
     read_library_records,
 )
-from kernelgate.records.outcomes import EVIDENCE, NO_ANSWER, Outcome
+from kernelgate.records.outcomes import NO_ANSWER, Outcome
 
 #: The most new causes of a release that are bisected, the largest.
 MOST_BISECTED = 3
@@ -77,7 +77,8 @@ def why_not_whole(made: Record) -> str | None:
 
 def why_no_result(made: LibraryRecord) -> str | None:
     """A library's record may be partial, as it then says. It must have some result."""
-    if made.failures or any(Outcome(each) in EVIDENCE for each in made.outcomes):
+    had_gpu = made.on_gpu or len(made.runs) > 1
+    if made.failures or (made.kernels_passed if had_gpu else made.kernels):
         return None
     return next(iter(made.gaps), "no case ran")
 
