@@ -8,7 +8,9 @@ from kernelgate.commands.confirm import confirm
 from kernelgate.errors import InputError
 from kernelgate.records import Mutant
 from kernelgate.records.known_issues import read_known_issues
+from kernelgate.records.library_records import SUFFIX, write_library_record
 from kernelgate.records.outcomes import Outcome
+from support.libraries import library_record
 from support.records import case, record, save
 
 HEAD = '# A comment.\n[recorded]\ncutlass-dsl = ["4.7.1", "4.10.0"]\n'
@@ -135,3 +137,9 @@ def test_a_record_whose_version_is_no_release_adds_nothing(run):
     text = HEAD + ENTRY.format("a", BOTH, "false")
     unknown = replace(record().run.toolchain, version="main")
     assert run(text, toolchain=unknown)[1].read_text() == text
+
+
+def test_the_records_of_libraries_alone_are_refused(tmp_path):
+    write_library_record(library_record([]), tmp_path / f"lib{SUFFIX}")
+    with pytest.raises(InputError, match="records of libraries"):
+        confirm([tmp_path], tmp_path, write=False)

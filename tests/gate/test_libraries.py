@@ -87,11 +87,17 @@ def test_kernels_of_another_toolchain_are_no_evidence():
         assert row(library_record(None, [each])).results[0].status is Status.UNJUDGED
 
 
-@pytest.mark.parametrize("instead", [[case("t.py::c", "skipped")], []])
+@pytest.mark.parametrize("instead", [[case("t.py::c", "skipped")], [], [failing("c", xfail=True)]])
 def test_a_release_does_not_work_by_losing_cases_that_another_runs(instead):
     whole = library_record(None, PASSED)
     less = library_record(None, [PASSED[0], *instead], release="4.8.0")
     assert [each.status for each in row(whole, less).results] == ["works", "not judged"]
+
+
+def test_a_failure_that_is_expected_on_every_release_counts_against_none():
+    cases = [*PASSED, failing("d", xfail=True)]
+    found = row(library_record(None, cases), library_record(None, cases, release="4.8.0"))
+    assert [each.status for each in found.results] == ["works", "works"]
 
 
 def test_each_failure_is_traced_only_by_a_cause_that_fits_it_exactly():
@@ -212,3 +218,8 @@ def test_a_bad_file_is_refused(tmp_path, text, message):
     (tmp_path / "lib.toml").write_text(text and f"\ufefftoolchain = 'triton'\r\n{text}")
     with pytest.raises(InputError, match=message):
         read_libraries(tmp_path)
+
+
+def test_a_folder_of_libraries_that_does_not_exist_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no such folder"):
+        read_libraries(tmp_path / "typo")

@@ -1,6 +1,6 @@
 """Judges each library on each toolchain release, and holds that against what it declares."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -187,7 +187,7 @@ def _judge(record: LibraryRecord, among: Sequence[LibraryRecord], library: Libra
 
 
 def _lost_evidence(record: LibraryRecord, among: Sequence[LibraryRecord]) -> Iterator[str]:
-    """A sentence if another release ran cases that this one skips, or does not have."""
+    """A sentence if another release ran cases that this one skips, excuses, or does not have."""
     lacks_modules = any(case.scope for case in record.failures)
     for other in (each for each in among if each.kernels):
         if not _is_comparable(record, other) or record.on_gpu != other.on_gpu:
@@ -196,6 +196,11 @@ def _lost_evidence(record: LibraryRecord, among: Sequence[LibraryRecord]) -> Ite
             if skips > other.skipped.get(test, 0) and not _is_lost(test, other, skips=False):
                 yield f"{test} skips cases here that it runs on {other.env}"
                 return
+        if record.excused and other.excused is not None:
+            for test in Counter(record.excused) - Counter(other.excused):
+                if not _is_lost(test, other):
+                    yield f"{test} fails under an xfail mark here, and not on {other.env}"
+                    return
         if (fewer := _collected(other) - _collected(record)) > 0 and not lacks_modules:
             yield f"{count(fewer, 'case')} of {other.env} were not collected here"
             return

@@ -47,8 +47,9 @@ def join(start: LibraryRecord, compiled: Record | None, ran: Sequence[Record]) -
     notes = list(start.notes)
     if mended := [c for c in records[0].cases if _is_mended(c, whole)]:
         notes.append(f"{count(len(mended), 'case')} failed only without a GPU: {mended[0].id}")
-    if expected := sum(case.outcome in _FAILED and case.xfail for case in tests):
-        notes.append(f"the library expects {count(expected, 'case')} to fail")
+    excused = Counter(c.id.partition("[")[0] for c in tests if c.outcome in _FAILED and c.xfail)
+    if excused:
+        notes.append(f"the library expects {count(excused.total(), 'case')} to fail")
     return replace(
         start,
         runs=tuple(replace(r.run, suites=None, sample=None) for r in records[: 1 + bool(compiled)]),
@@ -59,6 +60,7 @@ def join(start: LibraryRecord, compiled: Record | None, ran: Sequence[Record]) -
         failures=tuple(map(_brief, failures)),
         stops=tuple(Case(id, Outcome.ERROR, message=why) for id, why in stops.items()),
         skipped=Counter(case.id.partition("[")[0] for case in tests if case.outcome in _SKIPS),
+        excused=excused,
         gaps=(*start.gaps, *_gaps(whole, start.toolchain), *_stage_gaps(compiled, ran)),
         notes=tuple(notes),
     )

@@ -104,6 +104,8 @@ class Library:
 
 def read_libraries(folder: Path = BUILT_IN) -> dict[str, Library]:
     """The libraries by name, one for each TOML file in the folder."""
+    if not folder.is_dir():
+        raise InputError(f"no such folder of libraries: {folder}")
     return {each.name: each for each in map(_read, sorted(folder.glob("*.toml")))}
 
 

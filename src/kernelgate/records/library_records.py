@@ -53,6 +53,8 @@ class LibraryRecord:
     stops: tuple[Case, ...] = ()
     #: For each test function, or module that was skipped whole, its number of skipped cases.
     skipped: Mapping[str, int] = field(default_factory=dict)
+    #: Likewise, its failures that an `xfail` mark excuses. None if they were not counted.
+    excused: Mapping[str, int] | None = None
     #: The reasons why the evidence is not whole, even without a failure.
     gaps: tuple[str, ...] = ()
     #: Remarks that do not bear on the result, such as the failures that the library expects.
