@@ -105,8 +105,8 @@ def test_no_known_issue_names_a_case_that_is_gone():
 
 
 def test_the_opt_in_scheduler_holds_4_7_and_not_4_8():
-    names = ("4.6.earlier", "4.7.earlier", "4.8.earlier")
-    old, bad, new = (RECORDS[f"cutlass-dsl-{name}"] for name in names)
+    released = CHECKOUT / "tests/samples/format-1"
+    old, bad, new = (read_record(released / f"cutlass-dsl-4.{n}.jsonl.gz") for n in (6, 7, 8))
     comparison = compare(old, bad)
     assert comparison.verdict is Verdict.HOLD
     assert [each.id.rpartition("::")[2] for each in comparison.having(Change.REGRESSION)] == [

@@ -17,7 +17,7 @@ __all__ = ["browser", "tab"]
 RECORDS = {
     "cutlass": ("3.6", "3.6-cuda12.4", "3.8", "4.2"),
     "cutlass-dsl": ("4.5.0-cu13", "4.6", "4.8", "4.9"),
-    "tilelang": ("0.1.8-plain", "0.1.10", "0.1.16", "0.1.16.probes"),
+    "tilelang": ("0.1.8-plain", "0.1.10", "0.1.16"),
 }
 expect.set_options(timeout=20_000)
 
@@ -73,9 +73,10 @@ def test_compare_decides_on_each_suite_and_names_the_bugs_that_moved(page):
     assert found["sparse_mla sm_90a"] == "GO: 16 failing on both sides; 332 passed on both"
     assert found["amd_flash_attention gfx942"].startswith("NOT RUN")
     expect(page.locator("[data-section] h2")).to_contain_text(
-        ["Regressions (3)", "New, and broken (20)", "Slower, not confirmed (2)"]
+        ["Regressions (3)", "New, and broken (39)", "Slower, not confirmed (2)"]
     )
-    expect(page.locator("[data-section='Lost evidence']")).to_have_count(0)
+    # These probes do not compile, and the baseline's record is older than they are.
+    expect(page.locator("[data-section='Lost evidence'] h2")).to_have_text("Lost evidence (7)")
     brought = page.locator("[data-bugs$=brought] li", has_text="silently takes the whole fragment")
     expect(brought).to_contain_text("5 cases, which did not work before")
     expect(page.locator("[data-bugs$=fixed] li").first).to_contain_text("wrong")
