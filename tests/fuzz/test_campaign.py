@@ -10,6 +10,7 @@ from kernelgate.errors import InputError
 from kernelgate.fuzz.campaign import Campaign
 from kernelgate.fuzz.findings import Findings, read_failures
 from kernelgate.fuzz.interpret import answers, initial
+from kernelgate.fuzz.main import exit_code
 from kernelgate.fuzz.results import Result
 from kernelgate.fuzz.script import script
 from kernelgate.fuzz.tasks import Answer, Job
@@ -55,7 +56,7 @@ class Workers:
 def run(folder, planted, seed=None, *, language=LANGUAGE, issues=(), share=1, **fields):
     """Search the 8 seeds from `seed`, and reduce. Returns the campaign and its summary."""
     campaign = Campaign(language, issues, (), Workers(planted, language), seed, **fields)
-    findings = Findings(folder, campaign, "sm_90a", env="old")
+    findings = Findings(folder, campaign, "sm_90a", env="old", version="1")
     campaign.log = findings.log
     for _ in campaign.run(time.monotonic(), 600, share):
         campaign.next_seed = None
@@ -111,21 +112,21 @@ def test_one_error_is_one_group_which_is_reduced_later_with_no_gpu(tmp_path):
 
     language = replace(LANGUAGE, triggers={"planted": lambda p: planted_in_atomics(p).failed})
     issues = [issue("planted", Outcome.COMPILE_ERROR, "no atomic")]
-    fields = {"failures": list(read_failures(tmp_path, "old")), "launches": False}
+    fields = {"failures": list(read_failures(tmp_path, "old", "1")), "launches": False}
     _, summary = run(later := tmp_path / "b", planted, language=language, issues=issues, **fields)
     (failure,) = summary["groups"].pop("compile-error: like the known issue planted")
     assert 1 + len(failure["others"]) == campaign.outcomes[Outcome.COMPILE_ERROR] > 1
     assert list(summary["groups"]) == ["wrong (not reduced)"]
     assert summary["rediscovered"]["count"] == 0
     assert '"cuda"' not in (later / f"seed-{failure['seed']}" / "failing.py").read_text()
-    assert sum(each.reduction.finished for each in read_failures(later, "old")) == 1
-    assert not any(each.reduction.finished for each in read_failures(later, "new"))
+    assert sum(each.reduction.finished for each in read_failures(later, "old", "1")) == 1
+    assert not any(each.reduction.finished for each in read_failures(later, "new", "1"))
 
 
 def test_a_damaged_folder_is_refused(tmp_path):
     (tmp_path / "summary.json").write_text("[]")
     with pytest.raises(InputError, match=r"summary\.json is not as"):
-        list(read_failures(tmp_path, "old"))
+        list(read_failures(tmp_path, "old", "1"))
 
 
 def test_a_failure_that_does_not_repeat_is_kept_whole(tmp_path):
@@ -133,6 +134,29 @@ def test_a_failure_that_does_not_repeat_is_kept_whole(tmp_path):
     campaign, summary = run(tmp_path, lambda program: next(results, PASSED), 0)
     assert list(summary["groups"]) == ["wrong (did not repeat alone)"]
     assert campaign.failures[0].reduction.program == LANGUAGE.program(0, ())
+
+
+@pytest.mark.parametrize(
+    ("version", "again", "launches", "code"),
+    [
+        ("1", "passed", True, 1),
+        ("2", "passed", True, 0),
+        ("2", "machine-error", True, 3),
+        ("2", "compiled", False, 3),
+    ],
+)
+def test_another_version_is_judged_by_its_own_results(tmp_path, version, again, launches, code):
+    results = iter([WRONG])
+    run(tmp_path, lambda program: next(results, PASSED), 0, share=0)
+    fields = {"failures": list(read_failures(tmp_path, "old", version)), "launches": launches}
+    campaign, _ = run(tmp_path / "b", lambda program: Result(Outcome(again)), **fields)
+    assert exit_code(campaign, searched=False) == code
+
+
+def test_a_seed_that_outlasts_the_run_is_named(tmp_path):
+    campaign = Campaign(LANGUAGE, (), (), Workers(None, LANGUAGE), 5)
+    assert list(campaign.run(time.monotonic() - 60, 1, 0)) == []
+    assert Findings(tmp_path, campaign, "sm_90a").write(0)["unanswered"] == [5]
 
 
 def test_seeds_that_have_begun_are_finished_after_the_deadline():

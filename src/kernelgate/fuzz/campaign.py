@@ -46,6 +46,8 @@ class Failure:
     seconds: float = 0.0
     #: Whether it has the trigger of a known issue that an earlier failure has met.
     may_be_met: bool = False
+    #: Whether it was found in another env, so that it counts only once it has failed in this one.
+    is_foreign: bool = False
 
 
 @dataclass
@@ -94,6 +96,12 @@ class Campaign:
                 failure.seconds += passed
             last = now
             yield
+
+    @property
+    def unanswered(self) -> list[int]:
+        """The seeds that are under way. At the end, one of them may be in a compile that hangs."""
+        jobs = (task for task in self.workers.tasks if isinstance(task, Job) and task.owner is None)
+        return sorted(seed for job in jobs for seed in job.programs)
 
     def resembled(self, failure: Failure) -> list[str]:
         """The known issues that a failure may be. An unreduced program has too many triggers."""

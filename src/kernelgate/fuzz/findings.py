@@ -52,6 +52,7 @@ class Findings:
             "seconds": round(seconds, 1),
             "search_seconds": round(campaign.search_seconds, 1),
             "outcomes": campaign.outcomes,
+            "unanswered": campaign.unanswered,
             "groups": groups,
             "rediscovered": self._rediscovered(),
         }
@@ -97,11 +98,12 @@ class Findings:
         self._notes[failure.seed] = text.count("\n"), _group(reduction, known), known
 
 
-def read_failures(folder: Path, env: str) -> Iterator[Failure]:
-    """The failures of an earlier run. Only its own env keeps a reduction that has finished."""
+def read_failures(folder: Path, env: str, version: str) -> Iterator[Failure]:
+    """The failures of an earlier run. Only its own env and version keep a finished reduction."""
     path = folder / "summary.json"
     try:
-        is_same_env = json.loads(path.read_bytes())["env"] == env
+        summary = json.loads(path.read_bytes())
+        is_same_env = (summary["env"], summary["version"]) == (env, version)
         for path in sorted(folder.glob("seed-*/failure.json")):
             data = json.loads(path.read_bytes())
             result = Result(
@@ -110,6 +112,7 @@ def read_failures(folder: Path, env: str) -> Iterator[Failure]:
             reduction = Reduction(from_json(data["program"]), result)
             seed = int(path.parent.name.removeprefix("seed-"))
             failure = Failure(seed, reduction, data.get("avoided", ()), data.get("others", []))
+            failure.is_foreign = not is_same_env
             if is_same_env and data.get("reduced"):
                 reduction.finished, reduction.repeats = True, data["repeats"]
                 reduction.control, failure.seconds = from_json(data["control"]), data["seconds"]

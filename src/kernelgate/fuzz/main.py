@@ -69,7 +69,8 @@ def main(
     findings = Findings(Path(folder), campaign, arch, **facts)
     campaign.log = findings.log
     try:
-        campaign.failures += read_failures(Path(earlier), manifest.env) if earlier else ()
+        if earlier:
+            campaign.failures += read_failures(Path(earlier), manifest.env, toolchain.version)
         with contextlib.closing(pool):
             # Only a reduced failure counts as rediscovered.
             share = 1 if earlier else reduce * (0.8 if rediscover else 0.5)
@@ -80,11 +81,16 @@ def main(
         return USAGE if isinstance(error, InputError) else UNKNOWN
     if not is_whole:
         return INTERRUPTED
-    if earlier:
-        return FOUND if campaign.failures else 0
-    _write_unused(language, campaign.names, findings.folder / "unused-names.txt")
-    if campaign.failures:
+    if not earlier:
+        _write_unused(language, campaign.names, findings.folder / "unused-names.txt")
+    return exit_code(campaign, searched=not earlier)
+
+
+def exit_code(campaign: Campaign, *, searched: bool) -> int:
+    if any(each.reduction.repeats or not each.is_foreign for each in campaign.failures):
         return FOUND
+    if not searched:
+        return 0 if all(each.reduction.is_gone for each in campaign.failures) else UNKNOWN
     is_sound = campaign.outcomes.keys() & EVIDENCE and not campaign.outcomes[Outcome.MACHINE_ERROR]
     return 0 if is_sound else UNKNOWN
 
@@ -137,6 +143,8 @@ def _show_findings(summary: Mapping[str, Any], folder: Path) -> None:
         print(f"{count:5} {group}\n      {folder}/seed-{failures[0]['seed']}")
     if (known := summary["rediscovered"])["count"]:
         print(f"met {known['count']} of the {known['listed']} wrong results that are listed")
+    if seeds := summary["unanswered"]:
+        print(f"no answer by the end, as when a compile hangs: seeds {', '.join(map(str, seeds))}")
     print(f"summary: {folder / 'summary.json'}")
 
 

@@ -43,6 +43,8 @@ class Reduction:
         self.control: Program | None = None
         #: Whether the failure came again when its program was built and run by itself.
         self.repeats: bool | None = None
+        #: Whether the program was then good, and no edit of it failed alike.
+        self.is_gone = False
         self.finished = False
         #: The programs whose results `advance` needs next.
         self.round = Round()
@@ -70,6 +72,7 @@ class Reduction:
         if (again := results[0]).failed:
             self.result, self._whole = again, (self.program, again)
         self.repeats, self.finished = again.failed, not any(map(self._keeps, results))
+        self.is_gone = self.finished and again.good
 
     def _shrink(self, results: dict[Program, Result], allowed: Allowed) -> None:
         failing = {program: result for program, result in results.items() if self._keeps(result)}
