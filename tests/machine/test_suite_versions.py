@@ -15,6 +15,7 @@ SOURCES = {
     "suites/a/gemm.cu": 'int tile = 64;  // Wide.\nchar* link = "https://one";\n',
     "suites/a/test_a.py": '"""Top."""\nfrom kernelgate.fixtures import (\n    used,\n)\n'
     'def test_a():\n    """Doc."""\n    run("#1", """ptx""")  # Why.\n',
+    "suites/a/__main__.py": "from kernelgate.fixtures.unused import SEED\n",
     "suites/group/__init__.py": "",
     "suites/group/b/__init__.py": "",
     "suites/group/b/test_b.py": "from kernelgate.suites.a.lent import TILE\n",

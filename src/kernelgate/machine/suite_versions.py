@@ -70,7 +70,9 @@ def _suites(folder: Path) -> Iterator[Path]:
 
 
 def _is_source(path: Path) -> bool:
-    return path.suffix in (".py", ".cu", ".cuh") and not path.name.startswith(".")
+    """A `__main__.py` is the entry of a command, and no case runs it."""
+    is_other = path.name.startswith(".") or path.name == "__main__.py"
+    return path.suffix in (".py", ".cu", ".cuh") and not is_other
 
 
 def _code(file: Path) -> str:
