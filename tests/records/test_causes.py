@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kernelgate.gate import Verdict, compare
+from kernelgate.gate import Change, Verdict, compare
 from kernelgate.machine.manifest import Manifest
 from kernelgate.records import Identity, Mutant, run_status
 from kernelgate.records.causes import MOST_NEW, Status, causes, describe
@@ -162,6 +162,15 @@ def test_the_gate_excuses_no_race_and_trusts_no_pass_of_a_new_one(versions, endi
     old = record(case("t.py::a[1]", "passed"), other, version="4.6.0")
     new = record(case("t.py::a[1]", ending), other)
     assert compare(old, new, issues=[replace(RACE, versions=versions)]).verdict is verdict
+
+
+@pytest.mark.parametrize(("versions", "fixed"), [(("4.6.0",), 1), (("4.6.0", "4.7.1"), 0)])
+def test_the_gate_calls_no_race_fixed_that_the_candidate_still_has(versions, fixed):
+    old = record(failing("a[1]", "got 8", "wrong"), version="4.6.0")
+    new = record(case("t.py::a[1]", "passed"))
+    comparison = compare(old, new, issues=[replace(RACE, versions=versions)])
+    assert len(comparison.having(Change.FIXED)) == fixed
+    assert comparison.verdict is Verdict.UPGRADE
 
 
 def test_an_exact_match_comes_before_a_race():

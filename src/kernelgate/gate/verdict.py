@@ -166,6 +166,7 @@ def compare(
     toolchain = candidate.run.toolchain
     # No waiver covers an env that does not work at all.
     in_force = [w for w in waivers if w.is_in_force(today, toolchain) and not candidate.broken]
+    races = [issue for issue in issues if issue.race and issue.applies_to(toolchain)]
     findings = defaultdict(list)
     for finding in rules.findings(Sides(baseline, candidate, policy, rounds, issues)):
         waiver = finding.blocks and _covering(in_force, finding.case, finding.kind.topic)
@@ -176,6 +177,8 @@ def compare(
     for case_id in _case_ids(baseline, candidate):
         old, new = _result(baseline, case_id), _result(candidate, case_id)
         change, waiver = _change(old, new, candidate, require), None
+        if change is Change.FIXED and any(race.names(case_id) for race in races):
+            change = Change.OTHER  # It may have passed by chance.
         if change in BLOCKING and NO_ANSWER.isdisjoint(map(_outcome, (old, new))):
             used.add(waiver := _covering(in_force, case_id, _outcome(new)))
         found = tuple(findings.get(case_id, ()))
