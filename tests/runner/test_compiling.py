@@ -3,7 +3,7 @@
 import pytest
 
 from kernelgate.case.deadlines import Clock
-from kernelgate.records.outcomes import Phase
+from kernelgate.records.outcomes import Outcome, Phase
 from kernelgate.runner.isolation.child.planning import plan
 
 
@@ -25,6 +25,23 @@ def test_a_wait_for_another_process_to_compile_is_a_compile(project):
     project.pytest()
     compiling = [case.id for case in project.record.cases if Phase.COMPILE in case.seconds]
     assert compiling == ["test_a.py::test_fork", "test_a.py::test_subprocess"]
+
+
+def test_a_hang_after_a_killed_compile_is_a_launchs(project):
+    project.write(
+        test_a="""
+        import os, time
+        from kernelgate.case.phases import phase
+
+        def test_a():
+            if not os.fork():
+                with phase("compile"): os._exit(1)
+            time.sleep(50)
+        """
+    )
+    project.pytest("--kernelgate-deadline=1", "--kernelgate-import-deadline=60")
+    (case,) = project.record.cases
+    assert (case.outcome, case.phase) == (Outcome.HANG, Phase.LAUNCH)
 
 
 def test_the_deadline_is_a_compiles_until_the_last_process_has_ended_its_own():

@@ -27,7 +27,8 @@ class Clock:
         self._spent: dict[Phase, float] = defaultdict(float)
         self._since = time.monotonic()
         self._earlier_samples = 0.0
-        self._compilers: set[int] = set()
+        #: The ids of the case's other processes that are compiling.
+        self.compilers: set[int] = set()
         self.phase = phase
 
     def enter(self, phase: Phase) -> None:
@@ -40,13 +41,13 @@ class Clock:
     def note_compilers(self, compiling: Mapping[int, bool]) -> None:
         """By their ids, the case's other processes that have begun or ended a compile."""
         self.enter(self.phase)
-        self._compilers -= compiling.keys()
-        self._compilers |= {pid for pid in compiling if compiling[pid]}
+        self.compilers -= compiling.keys()
+        self.compilers |= {pid for pid in compiling if compiling[pid]}
 
     @property
     def counted(self) -> Phase:
         """The phase that the time goes to: a wait for another process's compile is a compile."""
-        return Phase.COMPILE if self._compilers and self.phase is Phase.LAUNCH else self.phase
+        return Phase.COMPILE if self.compilers and self.phase is Phase.LAUNCH else self.phase
 
     @property
     def deadline(self) -> float:

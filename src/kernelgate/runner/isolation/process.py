@@ -24,6 +24,7 @@ from kernelgate.runner.isolation import messages, out_of_memory
 from kernelgate.runner.isolation.diagnosis import signal_name
 from kernelgate.runner.isolation.fork_server import ForkServer
 
+_POLL = 0.5
 _EXIT_GRACE = 5.0
 _STACK_WAIT = 0.5
 _FRAMES = 8
@@ -74,7 +75,11 @@ class Child:
         """The next message. Raises Died."""
         try:
             sources: list[Any] = [self._channel, self._compiles]
-            while (left := clock.remaining()) > 0 and (ready := wait(sources, left)):
+            while (left := clock.remaining()) > 0:
+                if not (ready := wait(sources, min(left, _POLL) if clock.compilers else left)):
+                    # A process that is killed does not report the end of its compile.
+                    clock.note_compilers({pid: _is_running(pid) for pid in clock.compilers})
+                    continue
                 if self._channel not in ready:
                     clock.note_compilers(self._compiles.take())
                     continue
@@ -162,6 +167,13 @@ class Child:
         if self._stderr is not None:
             os.close(self._stderr)
             self._stderr = None
+
+
+def _is_running(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def _read(descriptor: int, start: int, size: int) -> str:
