@@ -21,6 +21,12 @@ def test_a_library_has_its_tests_and_each_of_its_causes_is_on_record(library):
     assert others <= {cause.traced for each in results for cause in each.causes}
 
 
+@pytest.mark.parametrize("name", LIBRARIES)
+def test_a_library_has_kernels_built_by_three_releases(name):
+    records = (result.record for row in ROWS if row.library.name == name for result in row.results)
+    assert len({each.release for each in records if each.kernels}) >= 3
+
+
 def test_every_record_is_of_a_listed_library():
     assert {row.library.name for row in ROWS} <= LIBRARIES.keys()
 
@@ -30,4 +36,4 @@ def test_the_range_that_tile_kernels_declares_is_false():
         each for each in ROWS if (each.library.name, each.version) == ("tile-kernels", "1.0.0")
     )
     assert row.declares == ">=0.1.9"
-    assert {"0.1.12", "0.1.16"} <= {each.record.release for each in row.refuted_by}
+    assert {"0.1.10", "0.1.12", "0.1.16"} <= {each.record.release for each in row.refuted_by}
