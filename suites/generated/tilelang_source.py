@@ -149,6 +149,11 @@ class TileLang(Emitter):
         "No valid warp partition for T.gemm": "the warps must cover the tile evenly",
         "'BufferRegion' object has no attribute 'shape'": "a reduction takes no slice",
         "Can't handle the body of the loop": "a pipeline's body must be several statements",
+        "language' has no attribute 'transpose'": "there is no `T.transpose`",
+        "language' has no attribute 'any_sync'": "there are no votes",
+        "language' has no attribute 'all_sync'": "there are no votes",
+        "unexpected keyword argument 'width'": "a shuffle takes no `width`",
+        "missing 1 required positional argument: 'srcLane'": "`T.shfl_sync` needs its mask first",
     }
 
     def __init__(self, program: Program) -> None:

@@ -22,6 +22,10 @@ ISSUES = read_known_issues()
 PACKAGES = {"tilelang": "tilelang", "cutlass-dsl": "cutlass", "triton": "triton"}
 #: Their probes are made from text, so only their reproducers have a source to read.
 FROM_TEXT = {
+    "tilelang-bfloat16-gather",
+    "tilelang-broadcast-of-32-bytes",
+    "tilelang-broadcast-too-wide",
+    "tilelang-vector-complement",
     "triton-bfloat16-literal-has-six-decimals",
     "triton-maximum-drops-abs",
     "triton-shifted-range-taken-as-aligned",
@@ -70,7 +74,8 @@ def probe_of(issue):
         for case in record.cases
         if (issue.explains(case, record.run.toolchain) if own else issue.names(case.id))
     )
-    case, run = next(failures)
+    # A generated program has no source to read, so a written probe comes first.
+    case, run = min(failures, key=lambda each: each[0].id.startswith("suites/generated/"))
     if issue.toolchain == "cutlass":
         return cpp_constructs([CHECKOUT / Path(case.id).parent], "cutlass", str), run.target
     file, test, first = re.match(r"(.*?)::(\w+)(?:\[(?:program=)?(\w+))?", case.id).groups()
