@@ -131,6 +131,11 @@ def test_only_kernelgates_own_bug_does_not_count_against_a_release(last, blame, 
     assert (result.status, len(result.causes)) == (status, 1)
 
 
+def test_the_tally_counts_the_cases_that_stopped_early():
+    (result,) = row(library_record([*COMPILED, simulated("d", "x", stopped="broke")])).results
+    assert "compiled, not run; 1 of them stopped early." in result.evidence
+
+
 def test_a_kernel_that_fails_on_the_gpu_does_not_work_whoever_is_blamed():
     ran = [PASSED[0], replace(real("c", "z", "error"), message="broke")]
     (result,) = row(library_record(COMPILED, ran), traced=[cause("broke", "kernelgate")]).results
@@ -203,7 +208,11 @@ def test_a_record_of_many_cases_is_small_and_reads_back(tmp_path):
     assert path.stat().st_size < 1000
 
 
-@pytest.mark.parametrize("data", [b"text", gzip.compress(b"[]"), gzip.compress(b'{"format": 1}')])
+@pytest.mark.parametrize(
+    "data",
+    [b"text", gzip.compress(b"[]"), gzip.compress(b'{"format": 1}')],
+    ids=["plain", "list", "no-fields"],  # gzip stores the time, so its bytes are no id.
+)
 def test_a_damaged_record_is_refused(tmp_path, data):
     (tmp_path / f"lib{SUFFIX}").write_bytes(data)
     with pytest.raises(InputError, match="cannot read"):

@@ -77,6 +77,8 @@ class Result:
         """Such as `40 of 900 cases: 30 passed; 10 compiled, not run. 28 of 28 kernels passed`."""
         record, outcomes = self.record, self.record.outcomes
         tally = "; ".join(f"{outcomes[o]:,} {o.label}" for o in Outcome if outcomes.get(o))
+        if record.stops:
+            tally += f"; {len(record.stops):,} of them stopped early"
         size = record.sample or count(sum(outcomes.values()), "case")
         if record.left_out:
             size = f"{size}, with {count(len(record.left_out), 'part')} of the tests left out"
