@@ -144,8 +144,11 @@ class TileLang(Emitter):
     refusals: ClassVar = {
         "XOR-butterfly AllReduce requires": "the threads of a reduction must be a power of two",
         "Multiple writes to overlapping buffer regions": "only one stage may write a buffer",
-        "Literal value": "a constant must fit the type that it is cast to",
-        "cannot make uint from negative": "a constant must fit the type that it is cast to",
+        # A negative unsigned constant is not among these, since the compiler also makes its own.
+        **dict.fromkeys(
+            ("exceeds maximum of", "exceeds minimum of", "below minimum of", "exceeds range of"),
+            "a constant must fit the type that it is cast to",
+        ),
         "No valid warp partition for T.gemm": "the warps must cover the tile evenly",
         "'BufferRegion' object has no attribute 'shape'": "a reduction takes no slice",
         "Can't handle the body of the loop": "a pipeline's body must be several statements",

@@ -25,6 +25,7 @@ FROM_TEXT = {
     "tilelang-bfloat16-gather",
     "tilelang-broadcast-of-32-bytes",
     "tilelang-broadcast-too-wide",
+    "tilelang-unsigned-condition-negated",
     "tilelang-vector-complement",
     "triton-bfloat16-literal-has-six-decimals",
     "triton-maximum-drops-abs",
