@@ -1,6 +1,7 @@
 """Works out whether pytest's arguments select the built-in suites or the user's own tests."""
 
 import argparse
+import functools
 import os
 import shlex
 from collections.abc import Sequence
@@ -102,14 +103,19 @@ def _suites_around(path: Path) -> Path | None:
         return installed
     for folder in (path, *path.parents):
         if folder.name == _SUITES and (folder.parent / "src/kernelgate/__init__.py").is_file():
-            ours, theirs = _sources(PACKAGE), _sources(folder.parent)
-            if changed := ours.items() ^ theirs.items():
+            if changed := _first_difference(PACKAGE, folder.parent):
                 raise InputError(
-                    f"{folder.parent} is a checkout of kernelgate whose {min(changed)[0]} differs "
+                    f"{folder.parent} is a checkout of kernelgate whose {changed} differs "
                     "from the installed copy; run its suites there with `tox -e ENV -- PATH`"
                 )
             return folder
     return None
+
+
+@functools.cache  # Every path among the arguments asks.
+def _first_difference(installed: Path, checkout: Path) -> Path | None:
+    changed = _sources(installed).items() ^ _sources(checkout).items()
+    return min((file for file, _ in changed), default=None)
 
 
 def _sources(root: Path) -> dict[Path, bytes]:

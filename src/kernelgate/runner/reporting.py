@@ -125,7 +125,7 @@ def new_causes_only(
     hidden = {
         case.id
         for cause in causes(cases, issues, record.run.toolchain)
-        for case in cause.cases[not cause.issue :]
+        for case in (cause.cases if cause.issue else cause.cases[1:])
     }
     terminal.stats["failed"] = [report for report in failed if report.nodeid not in hidden]
     try:

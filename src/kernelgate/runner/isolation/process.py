@@ -24,6 +24,7 @@ from kernelgate.runner.isolation import messages, out_of_memory
 from kernelgate.runner.isolation.diagnosis import signal_name
 from kernelgate.runner.isolation.fork_server import ForkServer
 
+#: The seconds between checks that the processes which compile for a case are still alive.
 _POLL = 0.5
 _EXIT_GRACE = 5.0
 _STACK_WAIT = 0.5
