@@ -11,11 +11,12 @@ from typer.testing import CliRunner
 from kernelgate.cli import app
 from kernelgate.commands import library
 from kernelgate.commands.library import Request, run_library
+from kernelgate.commands.library.runs import selecting_args
 from kernelgate.envs.settings import Settings
 from kernelgate.errors import InputError
 from kernelgate.gate import Verdict
 from kernelgate.records import read_record
-from kernelgate.records.libraries import BUILT_IN
+from kernelgate.records.libraries import BUILT_IN, Library
 from kernelgate.records.library_records import read_library_records
 from kernelgate.records.model import Sample, Unit
 from kernelgate.records.outcomes import Require
@@ -112,6 +113,14 @@ def test_bad_arguments_are_refused_before_any_work(tmp_path, asked, fields, mess
     settings = Settings(tmp_path, tmp_path, tmp_path, require=Require.COMPILE)
     with pytest.raises(InputError, match=message):
         run_library(Request(asked, (), BUILT_IN, Sample(1, Unit.FILE), **fields), settings)
+
+
+def test_the_order_of_the_tests_left_out_makes_no_difference():
+    one, other = (
+        selecting_args(Library("lib", "triton", left_out=dict.fromkeys(tests, "Slow.")))
+        for tests in (["b.py", "a.py::t"], ["a.py::t", "b.py"])
+    )
+    assert one == other == ["--deselect=a.py::t", "--ignore=b.py"]
 
 
 def test_tracing_one_case_does_not_replace_the_records_of_a_whole_run(monkeypatch):

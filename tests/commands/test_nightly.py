@@ -15,6 +15,7 @@ from packaging.version import Version
 from typer.testing import CliRunner
 
 from kernelgate.cli import app
+from kernelgate.commands.library import BY_OPTION
 from kernelgate.commands.nightly import collect, record
 from kernelgate.commands.nightly.plan import is_new
 from kernelgate.commands.nightly.task import (
@@ -211,6 +212,14 @@ def test_new_releases_become_a_change_once(offered, machine):
 
     before = files()
     assert (nightly("plan"), nightly("collect", *tasks), files()) == ("", "", before)
+
+
+def test_a_new_release_leaves_out_what_the_last_record_was_told_to(offered, machine):
+    left_out = {"tests/slow.py": BY_OPTION, "tests/mended.py": "The library's file said so."}
+    last = replace(library_on("4.7.1"), left_out=left_out)
+    keep(last, "lib==1.0@cutlass-dsl-4.7.1", LIBRARY_RESULTS)
+    nightly("record", "lib==1.0@cutlass-dsl-4.8.0")
+    assert [each.left_out for each in machine] == [["tests/slow.py"]]
 
 
 def test_a_run_that_the_machine_cut_short_leaves_no_record(offered, machine, monkeypatch):

@@ -38,6 +38,8 @@ from kernelgate.records.text import printable
 from kernelgate.toolchains import TOOLCHAINS, Toolchain
 
 _NARROWED = "pytest was given further arguments"
+#: A record's reason for a test that `--leave-out` named.
+BY_OPTION = "Left out of this run."
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,7 @@ def _find(request: Request) -> tuple[Library, Version | None]:
         raise InputError(f"{name!r:.60} has no file in {request.folder}; known: {known}")
     if not (library.tests or (request.folder / "tests" / library.name).is_dir()):
         raise InputError(f"{library.name} names no tests of its sdist, and has none of ours")
-    left_out = dict.fromkeys(request.left_out, "Left out of this run.") | dict(library.left_out)
+    left_out = dict.fromkeys(request.left_out, BY_OPTION) | dict(library.left_out)
     try:
         return replace(library, left_out=left_out), Version(version) if pinned else None
     except InvalidVersion:

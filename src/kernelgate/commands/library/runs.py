@@ -43,9 +43,9 @@ def library_spec(library: Library, start: LibraryRecord, name: EnvName, cache: P
 
 
 def selecting_args(library: Library) -> list[str]:
-    """The options of pytest that the library's file asks for."""
+    """The options of pytest that the library's file asks for. They go into the tests' digest."""
     left_out = (f"--{'deselect' if '::' in each else 'ignore'}={each}" for each in library.left_out)
-    return [*library.pytest_args, *left_out]
+    return [*library.pytest_args, *sorted(left_out)]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from kernelgate.commands.bisect import Bisection
-from kernelgate.commands.library import Request, run_library
+from kernelgate.commands.library import BY_OPTION, Request, run_library
 from kernelgate.commands.nightly.task import (
     KNOWN_ISSUES,
     LIBRARIES,
@@ -84,12 +84,15 @@ def why_no_result(made: LibraryRecord) -> str | None:
 
 
 def _run_library(task: Task, settings: Settings, pytest_args: Sequence[str]) -> Path:
-    """Draw the sample of the library's newest record, so that the two can be compared."""
+    """Run the cases of the library's newest record, so that the two can be compared."""
     own = (each for each in read_library_records(LIBRARY_RESULTS) if each.library == task.library)
     last = max(own, key=lambda each: (Version(each.version), each.run.started), default=None)
     sample = replace(last.sample, drawn=0, among=0) if last and last.sample else None
+    # What the library's file left out then is left out only if the file still says so.
+    left_out = [test for test, why in last.left_out.items() if why == BY_OPTION] if last else []
     pin = f"{task.library}=={task.version}"
-    run_library(Request(pin, [str(task.env)], LIBRARIES, sample, pytest_args=pytest_args), settings)
+    request = Request(pin, [str(task.env)], LIBRARIES, sample, left_out, pytest_args=pytest_args)
+    run_library(request, settings)
     if why := why_no_result(read_library_record(path := settings.results / task.file_name)):
         raise MachineError(f"{task} is not recorded: {why}")
     return path
