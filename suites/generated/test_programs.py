@@ -6,11 +6,12 @@ from kernelgate.fixtures.refusals import allowing
 from kernelgate.fuzz.interpret import answers
 from kernelgate.suites.generated.building import placed
 from kernelgate.suites.generated.checking import LANGUAGE, PACK, SEEDS, build, program_of
-from kernelgate.testing import assert_exact, same_kernel
+from kernelgate.testing import assert_exact, deadline, same_kernel
 
 PACKS = [range(first, first + PACK) for first in range(0, SEEDS, PACK)]
 
 
+@deadline("launch", 8)
 @same_kernel("pack")
 @pytest.mark.parametrize(
     ("seed", "pack"), [pytest.param(n, pack, id=f"seed={n}") for pack in PACKS for n in pack]

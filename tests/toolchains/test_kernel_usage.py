@@ -66,6 +66,34 @@ def in_env(project, wheelhouse):
     return run
 
 
+FREES = """
+import gc, weakref, cutlass
+
+class Tensor: pass
+
+def operation(tensor): cutlass.compile(lambda: 1)()
+
+def test_freed_after_its_last_use():
+    gc.disable()
+    left = weakref.ref(tensor := Tensor())
+    operation(tensor)
+    del tensor
+    assert left() is None
+
+def test_keeps_its_own_locals(tensor=1):
+    settings = locals()
+    cutlass.compile(lambda: 2)()
+    assert settings["tensor"] == 1
+"""
+
+
+def test_a_compile_keeps_none_of_the_callers_objects_alive(project, wheelhouse, in_env):
+    wheelhouse.add_dsl("4.7.0", builds=False)
+    project.write(test_a=FREES)
+    done, record = in_env("test_a.py")
+    assert [case.outcome for case in record.cases] == ["passed"] * 2, done.stdout
+
+
 def test_kernels_are_seen_in_every_process_of_a_case(project, wheelhouse, in_env):
     wheelhouse.add_dsl("4.7.0", builds=False)
     project.write(test_a=CASES)

@@ -5,13 +5,14 @@ The source is whatever that code names, so a kernel from a disk cache has the sa
 
 import ast
 import functools
+import inspect
 import re
 import sys
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 
 from kernelgate.case.phases import phase
 from kernelgate.records.outcomes import Phase
@@ -38,17 +39,31 @@ def running_code(package: str) -> frozenset[Mark]:
 
     A compile in a pool's thread belongs to what the main thread is waiting in.
     """
-    frames, marks = sys._current_frames(), set[Mark]()
-    for thread in {threading.get_ident(), threading.main_thread().ident or 0}:
-        for frame, _ in traceback.walk_stack(frames[thread]):
-            module = str(frame.f_globals.get("__name__"))
-            if _is_users(module, package):
-                marks.add(_mark(frame.f_code))
-            if _is_users(module, package) or module.partition(".")[0] == package:
-                is_function = frame.f_code.co_name != "<module>"
-                for value in list(frame.f_locals.values()) if is_function else ():
-                    marks.update(held_code(value, package))
+    # A variable that held this very frame would keep the callers' tensors until a collection.
+    innermost, marks = [sys._getframe(1)], set[Mark]()
+    if (main := threading.main_thread().ident or 0) != threading.get_ident():
+        innermost.append(sys._current_frames()[main])
+    for frame in (frame for each in innermost for frame, _ in traceback.walk_stack(each)):
+        module = str(frame.f_globals.get("__name__"))
+        if _is_users(module, package):
+            marks.add(_mark(frame.f_code))
+        if _is_users(module, package) or module.partition(".")[0] == package:
+            for value in _variables(frame):
+                marks.update(held_code(value, package))
     return frozenset(marks)
+
+
+def _variables(frame: FrameType) -> list[object]:
+    """The values of a function's variables. A module or a class has none."""
+    if not (code := frame.f_code).co_flags & inspect.CO_OPTIMIZED:
+        return []
+    values = list((copy := frame.f_locals).values())
+    # Before Python 3.13 the frame keeps this copy, and with it a tensor that the function deletes.
+    # A further reference is the function's own, from `locals()`.
+    if type(copy) is dict and sys.getrefcount(copy) <= 3:
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            copy.pop(name, None)
+    return values
 
 
 def held_code(value: object, package: str, depth: int = _DEPTH) -> Iterator[Mark]:
