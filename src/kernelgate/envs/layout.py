@@ -13,6 +13,7 @@ from kernelgate.envs import private
 from kernelgate.envs.base_python import BasePython, make_venv
 
 STARTUP_FILE = "zzz_kernelgate.pth"
+_BYTECODE = "_kernelgate_bytecode"
 
 
 class Env:
@@ -46,6 +47,8 @@ class Env:
         (self.site / "zz-kernelgate-machine.pth").write_text("".join(f"{m}\n" for m in mirrors))
         (self.site / PACKAGE.name).symlink_to(PACKAGE)
         (self.site / STARTUP_FILE).symlink_to(PACKAGE / STARTUP_FILE)
+        (self.site / f"{_BYTECODE}.py").symlink_to(Path(__file__).with_name("missing_bytecode.py"))
+        (self.site / f"{_BYTECODE}.pth").write_text(f"import {_BYTECODE}; {_BYTECODE}.start()\n")
 
 
 def mirror(sites: Sequence[str], folder: Path, hidden: Sequence[str]) -> list[Path]:
