@@ -156,6 +156,12 @@ def test_a_failed_case_and_shared_exit_handlers_fail_no_session(project, workers
     }
 
 
+def test_a_process_may_take_long_to_exit_after_it_has_closed_its_files(project):
+    slow_exit = "atexit.register(lambda: (os.closerange(3, 1024), time.sleep(5.5), os._exit(0)))"
+    project.write(test_a=f"{IMPORTS}def test_a(): {slow_exit}")
+    assert (project.pytest().returncode, project.outcomes) == (0, {"test_a": "passed"})
+
+
 @serial_and_xdist
 def test_a_record_that_cannot_be_written_ends_the_run_with_one_line(project, workers):
     project.write(

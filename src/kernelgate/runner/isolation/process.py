@@ -118,7 +118,8 @@ class Child:
             return None if death.case.exit_code == 0 else replace(death.case, phase=None)
 
     def _crash(self, clock: Clock) -> Case:
-        code = self._reaper.reap(_EXIT_GRACE)
+        # A process closes its channel before it frees its GPU memory, which a busy GPU delays.
+        code = self._reaper.reap(max(_EXIT_GRACE, clock.remaining() if self._exiting else 0))
         name = signal_name(-code) if code and code < 0 else None
         how = f"was killed by {name}" if name else f"exited with code {code}"
         how = "stopped answering" if code is None else how
