@@ -61,6 +61,18 @@ PIPELINE = "for k in T.Pipelined(4, num_stages=2):\n T.copy(x, tile)\n T.copy(ti
         (ABSMAX, "T.reduce_absmax(T.reshape(tile, (8, 512)), part)", None),
         ("butterfly-drops-threads", "T.reduce_sum(T.alloc_local((48,), dtype), n)", "kernel.py:10"),
         ("butterfly-drops-threads", "T.reduce_sum(part, n)", None),
+        (
+            "bulk-store-ignores-pitch",
+            "T.copy(tile, T.StridedTensor((8, 8), (9, 1)))",
+            "kernel.py:10",
+        ),
+        ("bulk-store-ignores-pitch", "T.copy(tile, x)", None),
+        (
+            "producer-ignores-break",
+            "for k in T.serial(4):\n T.copy(x, tile)\n break",
+            "kernel.py:11",
+        ),
+        ("producer-ignores-break", "for k in T.serial(4):\n T.copy(x, tile)", None),
         ("merge-in-while", "o = 'tl.enable_aggressive_shared_memory_merge'", None),
     ],
 )

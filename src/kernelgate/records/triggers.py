@@ -25,6 +25,7 @@ _SYNTAX = frozenset(
         "static-if",
         "while",
         "for",
+        "break",
         "and",
         "or",
         "not",

@@ -157,6 +157,8 @@ class _Reader:
         match node:
             case ast.If() | ast.While() | ast.For() | ast.BoolOp() if not self.is_rewritten:
                 pass
+            case ast.Break() if self.is_rewritten:
+                yield "break", set()
             case ast.If() if not self.outlines.is_static(node.test, self.scope):
                 yield "if", self._changes(node.test, node)
             case ast.If():

@@ -187,7 +187,7 @@ class Operands:
     def _find_kinds(self, value: Value) -> list[str]:
         if not isinstance(value, Code):
             name = value.last if isinstance(value, Imported) else "function"
-            return ["global" if _GLOBAL.fullmatch(name) else name]
+            return _kinds_of(name)
         match value.node:
             case ast.Constant(value=constant) | ast.UnaryOp(operand=ast.Constant(value=constant)):
                 text = f"{'-' * isinstance(value.node, ast.UnaryOp)}{constant!s}"
@@ -199,7 +199,7 @@ class Operands:
                 known = [each.last for each in functions if isinstance(each, Imported)]
                 if len(known) < len(functions) or not _STATIC.isdisjoint(known):
                     return [ANY, *self._makers(value)]
-                return ["global" if _GLOBAL.fullmatch(name) else name for name in known]
+                return [kind for name in known for kind in _kinds_of(name)]
             case ast.arg() if self._is_global(value):
                 return []
             case ast.arg() | ast.Attribute() | ast.Starred():
@@ -334,3 +334,9 @@ def _as_call(annotation: ast.expr) -> ast.expr:
         case ast.Subscript(value=function, slice=ast.Tuple(elts=arguments)):
             return ast.Call(function, arguments, [])
     return annotation
+
+
+def _kinds_of(maker: str) -> list[str]:
+    if not _GLOBAL.fullmatch(maker):
+        return [maker]
+    return ["global", "strided"] if maker == "StridedTensor" else ["global"]
