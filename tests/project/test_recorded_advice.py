@@ -49,7 +49,7 @@ def test_no_workaround_advises_a_version_that_the_records_contradict():
 @pytest.mark.parametrize(
     ("issue", "version"),
     [
-        ("dsl-fmax-signature", "4.6.2"),  # It has no record.
+        ("dsl-fmax-signature", "4.6.1"),  # It has no record.
         ("dsl-fmax-signature", "4.6.3"),  # The same cases hang.
         ("dsl-fmax-signature", "4.9.0 or later"),
         ("tilelang-round-ties-away", "0.1.10"),  # It brings wrong results elsewhere.
@@ -100,7 +100,7 @@ def test_an_untested_workaround_would_be_found():
 @pytest.mark.parametrize(
     ("pins", "advice"),
     [
-        ("cutlass-dsl-4.7.0", r"4\.9\.1 \(cu12\) fixes \d+ of these \d+, and brings 2 new ones:"),
+        ("cutlass-dsl-4.7.0", r"4\.9\.1 \(cu13\) fixes \d+ of these \d+, and brings 2 new ones:"),
         ("tilelang-0.1.8", r"0\.1\.16 brings \d+ new issues with wrong results"),
         ("tilelang-0.1.16", "No version with a whole run on a GPU is known to do better"),
     ],

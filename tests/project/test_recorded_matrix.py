@@ -93,9 +93,10 @@ def test_the_report_is_generated_from_the_records(tmp_path):
     assert not stale, (
         "run: kernelgate report matrix/results matrix/libraries/results --output reports"
     )
-    assert sum(path.stat().st_size for path in tmp_path.rglob("*.*")) < 2 * 2**20
     matrix, schema = (json.loads(kept[name]) for name in ("matrix.json", "matrix.schema.json"))
     jsonschema.validate(matrix, schema)
+    size = sum(path.stat().st_size for path in tmp_path.rglob("*.*"))
+    assert size / len(matrix["columns"]) < 80 * 2**10  # Each new release adds a column.
 
 
 def test_no_known_issue_names_a_case_that_is_gone():
@@ -120,6 +121,6 @@ def test_the_opt_in_scheduler_holds_4_7_and_not_4_8():
 
 
 def test_a_recorded_spill_holds_4_9():
-    comparison = compare(RECORDS["cutlass-dsl-4.7"], RECORDS["cutlass-dsl-4.9"])
+    comparison = compare(RECORDS["cutlass-dsl-4.7"], RECORDS["cutlass-dsl-4.9.0"])
     assert comparison.verdict is Verdict.HOLD
     assert "FlashAttentionForwardSm100: It spills registers" in describe(comparison, ISSUES)

@@ -99,6 +99,17 @@ def test_a_failure_has_the_seed_only_if_it_drew_its_inputs_from_it(project):
     assert seeds == {"test_seeds.py::test_drawn": 5, "test_seeds.py::test_fixed": None}
 
 
+def test_a_fix_in_one_build_leaves_the_others_and_its_older_versions(read):
+    issue = read(TOML.replace('libraries = "cu12"', 'fixed_in_build = "4.9 cu13"'))
+    builds = [
+        (version, build) for version in ("4.7.0", "4.9.0") for build in ("cu12", "cu13", None)
+    ]
+    free = [each for each in builds if not issue.affects(Identity("cutlass-dsl", *each))]
+    assert free == [("4.9.0", "cu13")]
+    with pytest.raises(InputError, match="a version and a build"):
+        read(TOML.replace('libraries = "cu12"', 'fixed_in_build = "cu13"'))
+
+
 def test_an_open_issue_covers_later_versions_only(read):
     issue = read(TOML.replace('versions = ["4.7.0", "4.9"]', 'open_since = "4.7.0"'))
     assert issue.affects(replace(DSL, version="4.10.0"))

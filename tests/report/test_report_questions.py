@@ -16,7 +16,7 @@ __all__ = ["browser", "tab"]
 
 RECORDS = {
     "cutlass": ("3.6", "3.6-cuda12.4", "3.8", "4.2"),
-    "cutlass-dsl": ("4.5.0-cu13", "4.6", "4.8", "4.9"),
+    "cutlass-dsl": ("4.5.0-cu13", "4.6", "4.8", "4.9.0"),
     "tilelang": ("0.1.8-plain", "0.1.10", "0.1.16"),
 }
 expect.set_options(timeout=20_000)
@@ -110,7 +110,7 @@ def test_which_dsl_is_safe_for_flash_attention(page):
 
 
 def test_the_banner_follows_the_filters(page):
-    compare(page, "cutlass-dsl-4.8@4.8.1", "cutlass-dsl-4.9@4.9.0")
+    compare(page, "cutlass-dsl-4.8@4.8.1", "cutlass-dsl-4.9.0@4.9.0")
     page.locator("[name=suite]").select_option("flash_attention_4")
     expect(page.locator(".banner .verdict")).to_have_text(["NO-GO", "GO"])
     page.locator("[name=target]").select_option("sm_90a")
@@ -136,7 +136,7 @@ def test_a_row_says_what_did_not_run(page):
     ]:
         expect(row(page, suite, target).locator(".caveat")).to_contain_text(caveat)
     cell = row(page, "reduce_tails", "ascend").locator("td").last
-    expect(cell).to_contain_text("4 wrong source not run", use_inner_text=True)
+    expect(cell).to_contain_text(re.compile(r"4 wrong source†?\s+not run"), use_inner_text=True)
     cell.locator("a").click()
     expect(page.locator(".grid td.chosen").first).to_contain_text("wrong source, not run")
 
@@ -229,7 +229,7 @@ def test_plots_mark_caches_noise_and_failed_versions(page):
     expect(compiles.locator("tr:has(.bar) th")).to_have_text(["4.2.0 cuda13.0"])
     expect(compiles.locator("tr", has_text="3.8.0")).to_have_text("3.8.0 cuda13.0from a cache")
     go(page, view="speed", q="backward dense_full")
-    expect(page.locator("figure tr")).to_contain_text(["noisy", "hang", "noisy", "same"])
+    expect(page.locator("figure tr")).to_contain_text(["noisy", "hang", "same", "same"])
 
 
 def test_a_rerun_command_names_the_release_and_not_its_series(page):

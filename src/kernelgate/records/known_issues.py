@@ -58,7 +58,8 @@ class KnownIssue:
     answers: tuple[str, ...] = ()
     #: The checksums of the error maps that go with the answers.
     error_maps: tuple[str, ...] = ()
-    #: Its cases end differently from run to run: passed, wrong, in a fault or in a hang.
+    #: Its cases end differently from run to run: passed, wrong, in a fault or in a hang. A read of
+    #: unwritten shared memory counts, since another process's kernel can replace the poison.
     race: bool = False
     kind: IssueKind = IssueKind.BUG
     workaround: str = ""
@@ -73,6 +74,8 @@ class KnownIssue:
     #: For a bug that is still open: this version and every later one.
     open_since: str | None = None
     libraries: str | None = None
+    #: A version and a build, such as `4.9.1 cu13`: from that version on, this build is free of it.
+    fixed_in_build: str = ""
     provoked: bool = False
     #: The constructs of a user's source that may meet the issue. Any one of them is enough.
     trigger: tuple[str, ...] = ()
@@ -95,13 +98,18 @@ class KnownIssue:
             raise ValueError('link must be a web address, or link_kind "not reported"')
         for version in self.versions or (self.open_since,):
             Version(str(version))
+        if self.fixed_in_build:
+            if len(words := self.fixed_in_build.split()) != 2:
+                raise ValueError('fixed_in_build is a version and a build, such as "4.9.1 cu13"')
+            Version(words[0])
         for each in self.trigger:
             triggers.parse(each)
 
     @property
     def affected(self) -> str:
         versions = ", ".join(self.versions) or f"{self.open_since} and later (still open)"
-        return f"{self.toolchain} {versions}" + (f" ({self.libraries})" if self.libraries else "")
+        text = f"{self.toolchain} {versions}" + (f" ({self.libraries})" if self.libraries else "")
+        return text + (f", but fixed in {self.fixed_in_build}" if self.fixed_in_build else "")
 
     @property
     def upstream(self) -> str:
@@ -120,6 +128,10 @@ class KnownIssue:
             version = Version(toolchain.version)
         except InvalidVersion:
             return False
+        if self.fixed_in_build:
+            since, build = self.fixed_in_build.split()
+            if toolchain.libraries == build and version >= Version(since):
+                return False
         if self.open_since:
             return version >= Version(self.open_since)
         return version in map(Version, self.versions)

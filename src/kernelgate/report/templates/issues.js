@@ -32,6 +32,7 @@ function issueBody(issue) {
     "Wrong answers": issue.answers && [issue.answers.slice(0, 5).map((each) => h("div", h("samp", each))), issue.answers.length > 5 && `and ${issue.answers.length - 5} more`],
     Releases: h("span.strip", issue.releases.map((each) => releaseChip(each.sighting, each.version))),
     "Only with": issue.libraries,
+    "Fixed in the build": issue.fixed_in_build,
     Upstream: [issue.link_kind, isWeb && [" ", h("a", { href: issue.link, rel: "noreferrer" }, issue.link)]],
     Reproducer: issue.reproducer && h("code", issue.reproducer),
     Cases: h("a", { href: link({ view: "cases", toolchain: issue.toolchain, issue: issue.id }) }, "the cases that show it"),
