@@ -165,6 +165,15 @@ def test_known_describes_a_library(known, text):
     assert lines[at + 1 : at + 3] == ["error: 1 case on 4.8.0", "workaround: Pin `4.7`."]
 
 
+def test_known_gives_releases_with_the_same_result_one_line(monkeypatch):
+    monkeypatch.setattr(pinned, "recorded", lambda toolchain: [])
+    (row,) = MIXED
+    first = row.results[0]
+    twin = replace(first, record=replace(first.record, release="4.9.0", env="cutlass-dsl-4.9.0"))
+    libraries = Libraries(["lib"], [replace(row, results=(*row.results, twin))])
+    assert "\n  4.7.1, 4.9.0: works. 2 of 1,800 cases" in describe_known(["lib"], (), libraries)
+
+
 def test_known_says_what_has_no_record(known):
     assert known("lib==2").startswith("lib==2: no run of it is recorded. There is one of 1.0.")
     assert known("other").startswith("other: no run of it is recorded.\n")

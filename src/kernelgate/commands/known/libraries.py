@@ -1,5 +1,6 @@
 """The libraries' part of `kernelgate known`, from the records that ship with kernelgate."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -85,9 +86,12 @@ def _in_full(library: LibraryVersion) -> Iterator[str]:
     if library.refuted_by:
         yield f"  The declared range is false: it admits {', '.join(library.refuted_by)}."
     yield ""
-    for result in library.results:
-        yield f"  {result.label}: {result.status.label}. {result.evidence}"
-        yield from (f"    {line}" for line in (*result.gaps, *result.notes))
+    alike = defaultdict(list)
+    for each in library.results:
+        alike[f"{each.status.label}. {each.evidence}", *each.gaps, *each.notes].append(each.label)
+    for (result, *remarks), releases in alike.items():
+        yield f"  {', '.join(releases)}: {result}"
+        yield from (f"    {line}" for line in remarks)
     if library.not_recorded:
         yield f"  declared, and not recorded: {', '.join(library.not_recorded)}"
     if library.left_out:
