@@ -146,6 +146,18 @@ def test_the_test_sees_one_launch():
     ]
 
 
+def test_an_error_of_the_repeat_says_so():
+    calls = itertools.count()
+
+    def fails_again(x):
+        if next(calls):
+            raise RuntimeError("planted")
+        return x
+
+    with pytest.raises(RuntimeError, match="planted\nThis was seen in kernelgate's repeat"):
+        observe(fails_again)
+
+
 def test_a_launch_that_may_follow_pointers_is_not_repeated():
     far, near = torch.zeros(2**20), torch.zeros(2**20)
     table = torch.tensor([far.data_ptr()])

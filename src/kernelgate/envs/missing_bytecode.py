@@ -26,9 +26,9 @@ def start() -> None:
     original: Callable[..., CodeType] = SourceFileLoader.source_to_code
 
     def source_to_code(
-        loader: SourceFileLoader, data: bytes, path: str, *args: object, **options: object
+        loader: SourceFileLoader, data: object, path: str, *args: object, **options: object
     ) -> CodeType:
-        if options or not str(path).startswith(_INSTALLED):
+        if options or not (isinstance(data, bytes) and str(path).startswith(_INSTALLED)):
             return original(loader, data, path, *args, **options)
         named = os.fsencode(f"{sys.flags.optimize} {path}\0") + data
         if (kept := _FOLDER / source_hash(named).hex()).exists():

@@ -126,13 +126,15 @@ class Recorder:
         self, observation: Observation, launch: hooks.Launch, result: object, configuration: str
     ) -> Observed:
         __tracebackhide__ = True
+        when = "right after a launch"
         try:
             with own_work():
                 observation.finish(result)
+            when = "in kernelgate's repeat of a launch"
+            observation.repeat(functools.partial(_again, launch))
         except RuntimeError as error:
-            error.add_note(f"This was seen right after a launch of {observation.observed.kernel}.")
+            error.add_note(f"This was seen {when} of {observation.observed.kernel}.")
             raise
-        observation.repeat(functools.partial(_again, launch))
         return replace(observation.observed, configurations=(configuration,) * bool(configuration))
 
     def _keep(self, new: Observed, *, is_new_kernel: bool = False) -> None:
