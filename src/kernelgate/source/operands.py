@@ -19,6 +19,8 @@ _TYPE = re.compile(r"(u?int|b?float|tfloat)\d\w*|bool(ean)?")
 _TYPE_ALIASES = {"half": "float16", "float": "float32", "double": "float64"}
 _TYPE_ALIASES |= {"short": "int16", "int": "int32", "uint": "uint32", "long": "int64"}
 _GLOBAL = re.compile(r"Tensor|StridedTensor|Buffer|empty|make_tensor|match_buffer")
+#: Those of them that may be given strides.
+_STRIDED = ("StridedTensor", "make_tensor", "match_buffer")
 _BUFFER = re.compile(rf"alloc_\w+|make_(rmem_tensor|fragment)|{_GLOBAL.pattern}")
 #: These give another view of their first operand.
 _VIEWS = ("view", "reshape")
@@ -339,4 +341,4 @@ def _as_call(annotation: ast.expr) -> ast.expr:
 def _kinds_of(maker: str) -> list[str]:
     if not _GLOBAL.fullmatch(maker):
         return [maker]
-    return ["global", "strided"] if maker == "StridedTensor" else ["global"]
+    return ["global", "strided"] if maker in _STRIDED else ["global"]
