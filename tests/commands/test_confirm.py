@@ -54,6 +54,8 @@ def run(tmp_path):
         (ONE, "true", result("hang"), False, 1, "like a known issue of 4.10.0, not confirmed"),
         (BOTH, "true", result("passed"), True, 0, "a race can end in any way"),
         (BOTH, "false", result("compiled"), True, 0, "not confirmed, and kept from 4.7.1 and"),
+        (ONE, "false", result("compiled"), True, 0, "kept from 4.10.0: some of its cases were not"),
+        (ONE, "true", result("passed"), False, 0, ""),
         (BOTH, "false", result("compile-error", "no layout"), True, 1, "new (1 compile-error)"),
         (["4.9.0"], "false", result("passed"), True, 1, "is listed, and no longer reproduces"),
     ],
@@ -77,6 +79,11 @@ def test_only_the_lists_change_and_only_once(run, capsys):
     capsys.readouterr()
     run(written, failed)
     assert capsys.readouterr() == ("", "")
+
+
+def test_a_release_that_was_only_compiled_goes_on_inheriting(run):
+    text = HEAD + ENTRY.format("a", BOTH, "false")
+    assert run(text, result("compiled"), gpu=None, arch=None)[1].read_text() == text
 
 
 def test_a_run_with_another_seed_confirms_nothing(run):

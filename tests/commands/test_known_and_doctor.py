@@ -117,7 +117,7 @@ def test_known_answers_from_the_package_with_no_index(project):
     done = project.run("kernelgate", "known", "pins.txt")
     assert done.returncode == 0
     assert "dsl-opt-in-self-loses-state" in done.stdout
-    assert "4.9.1 (cu12) fixes" in done.stdout
+    assert "4.9.1 (cu13) fixes" in done.stdout
 
 
 def test_releases_lists_those_after_the_pins(wheelhouse):

@@ -87,17 +87,26 @@ def test_an_issue_is_listed_only_for_its_hardware_and_never_a_pitfall(ask):
     assert "on integers fails in nvcc" not in nvidia
 
 
+def without_records_of(*versions):
+    def rest(listed):
+        return tuple(each for each in listed if each not in versions)
+
+    left = (each for each in ISSUES if each.open_since or rest(each.versions))
+    return [replace(i, versions=rest(i.versions), recorded=rest(i.recorded)) for i in left]
+
+
 def test_a_release_with_no_record_inherits_what_its_neighbours_share(ask):
+    issues = without_records_of("0.1.11", "0.1.14", "0.1.15")
     code = "def f():\n T.gemm(T.alloc_shared((8, 24)), T.alloc_shared((24, 8)))\n T.alloc_reducer()"
-    text = ask("0.1.10", "0.1.15", code)
+    text = ask("0.1.10", "0.1.15", code, issues=issues)
     assert "0.1.15 has no record, so it inherits the issues that 0.1.13 and 0.1.16 share" in text
     assert "with 8 columns fails an internal check (inherited)" in text
     assert "holds a copy" in text.partition("Keeps")[2]  # Only 0.1.16 is known to fix it.
-    assert "May have 1 silent bug, which only one" in ask("0.1.10", "0.1.11")
+    assert "May have 1 silent bug, which only one" in ask("0.1.10", "0.1.11", issues=issues)
 
 
 def test_an_issue_with_no_trigger_may_be_anywhere(ask):
-    issues = [replace(each, trigger=()) for each in ISSUES if each.versions == ("0.1.12",)]
+    issues = [replace(each, trigger=()) for each in ISSUES if "atomic-replayed" in each.id]
     assert "anywhere: the list gives it no trigger" in ask("0.1.10", "0.1.12", "1", issues=issues)
 
 

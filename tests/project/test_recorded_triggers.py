@@ -97,7 +97,8 @@ def test_a_trigger_meets_its_probe_and_its_reproducer(issue):
         assert Index(script.sources(str)).hits(issue.trigger)
 
 
-def test_the_list_names_the_versions_that_have_a_record():
-    recorded = {(r.run.toolchain.name, r.run.toolchain.version) for r in records()}
+def test_the_list_names_the_versions_that_have_a_record_from_a_gpu():
+    ran = (record.run.toolchain for record in records() if record.passed_on_gpu)
+    recorded = {(each.name, each.version) for each in ran}
     listed = {(issue.toolchain, version) for issue in ISSUES for version in issue.recorded}
     assert listed == {each for each in recorded if each[0] in {i.toolchain for i in ISSUES}}

@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 from kernelgate.records import Case, Identity, Record, kernels, run_status, wrong_answers
 from kernelgate.records.causes import causes, describe
 from kernelgate.records.known_issues import KnownIssue, matches
-from kernelgate.records.outcomes import EVIDENCE, NO_ANSWER, SEVERE, Outcome, Require
+from kernelgate.records.outcomes import NO_ANSWER, SEVERE, Outcome, Require
 from kernelgate.records.text import count
 
 
@@ -25,11 +25,8 @@ def extend(records: Sequence[Record], issues: Sequence[KnownIssue]) -> Extension
     """Add versions, and remove none. Each release is held against the list as it was."""
     added, recorded, reasons = defaultdict(set), defaultdict(set), []
     releases = _by_release(records)
-    working = [
-        toolchain
-        for toolchain, own in releases.items()
-        if any(case.outcome in EVIDENCE for record in own for case in record.cases)
-    ]
+    # A release that was only compiled goes on inheriting, since that shows no silent bug.
+    working = [each for each, own in releases.items() if any(r.passed_on_gpu for r in own)]
     for toolchain, own in releases.items():
         found = dict(_confirmed(toolchain, own, issues))
         if toolchain in working:
@@ -90,16 +87,19 @@ def _not_ruled_out(
     issues: Sequence[KnownIssue],
     builds: Sequence[Identity],
 ) -> Iterator[tuple[KnownIssue, str]]:
-    """The inherited issues that the records did not try. A recorded release inherits nothing.
+    """The neighbours' issues that the records did not try. A recorded release inherits nothing.
 
     `builds` has each release and build that now has a record.
     """
     for issue in issues:
         build = replace(toolchain, libraries=issue.libraries or toolchain.libraries)
-        if issue.open_since or not issue.is_inherited(build):
+        if issue.open_since or issue.affects(build):
             continue
-        if issue.is_inherited(toolchain):
-            why = _why_undecided(issue, records)
+        if not issue.is_inherited(build):
+            may_be_silent = issue.outcome in SEVERE and issue.may_apply_to(toolchain)
+            why = _why_untried(issue, records) if may_be_silent else None
+        elif issue.is_inherited(toolchain):
+            why = _why_untried(issue, records) or ("a race can end in any way" * issue.race)
         elif not any(issue.is_inherited(b) for b in builds if b.version == toolchain.version):
             why = f"the {issue.libraries} build is not on record"
         else:
@@ -109,7 +109,7 @@ def _not_ruled_out(
             yield issue, f"not confirmed, and kept from {around}: {why}"
 
 
-def _why_undecided(issue: KnownIssue, records: Sequence[Record]) -> str | None:
+def _why_untried(issue: KnownIssue, records: Sequence[Record]) -> str | None:
     """None if the issue's cases were all tried, and were good or failed in another way."""
     own = [case for record in records for case in record.cases if issue.names(case.id)]
     seen = {case.id for case in own}.union(*(record.scopes for record in records))
@@ -121,7 +121,7 @@ def _why_undecided(issue: KnownIssue, records: Sequence[Record]) -> str | None:
         deciding, verb = set(Outcome) - NO_ANSWER - {Outcome.SKIPPED}, "tried"
     if {case.id for case in own} - {case.id for case in own if case.outcome in deciding}:
         return f"some of its cases were not {verb}"
-    return "a race can end in any way" if issue.race else None
+    return None
 
 
 def open_questions(
