@@ -43,8 +43,10 @@ def test_a_draft_holds_a_script_that_needs_only_torch_and_the_toolchain(issue):
 def test_a_draft_names_the_versions_on_record():
     text = draft("tilelang-gemm-narrow-b")
     assert "contains `WGMMA operand layout contiguity`." in text
-    assert "fails on 0.1.12, 0.1.13, 0.1.14, 0.1.15, 0.1.16.\n" in text
-    assert "It gets past this point on 0.1.8, 0.1.9, 0.1.10, 0.1.11." in text
+    assert (
+        "fails on 0.1.12, 0.1.13, 0.1.14, 0.1.15, 0.1.16.\n"
+        "It gets past this point on 0.1.8, 0.1.9, 0.1.10, 0.1.11." in text
+    )
 
 
 @pytest.mark.parametrize("name", ["no-such-issue", "tilelang-nibble-stores-race"])

@@ -136,7 +136,7 @@ def test_a_row_says_what_did_not_run(page):
     ]:
         expect(row(page, suite, target).locator(".caveat")).to_contain_text(caveat)
     cell = row(page, "reduce_tails", "ascend").locator("td").last
-    expect(cell).to_contain_text(re.compile(r"4 wrong source†?\s+not run"), use_inner_text=True)
+    expect(cell).to_contain_text("4 wrong source† not run", use_inner_text=True)
     cell.locator("a").click()
     expect(page.locator(".grid td.chosen").first).to_contain_text("wrong source, not run")
 
