@@ -120,6 +120,34 @@ def test_a_preload_that_looks_for_a_gpu_in_vain_crashes_no_case(project, visible
     assert project.outcomes == {"test_innocent": "passed"}
 
 
+@pytest.mark.usefixtures("fake_driver")
+def test_variables_may_change_while_a_thread_creates_the_context(project):
+    project.env |= {"OLD": "1"}
+    project.write(
+        test_a="""
+        import ctypes, os, subprocess, time
+        from kernelgate.machine import driver
+
+        def test_changes():
+            progress = ctypes.c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "progress")
+            progress.value = 1
+            driver.open_in_background()
+            while progress.value < 2:
+                time.sleep(0.01)
+            os.environ.update(NEW="2", EMPTY="")
+            del os.environ["OLD"]
+            assert driver.is_opening()
+            progress.value = 3
+            driver.wait_until_open()
+            os.environ["LATER"] = "3"
+            shown = subprocess.check_output("echo ${OLD-no} $NEW ${EMPTY-no} $LATER", shell=True)
+            assert shown == b"no 2 3\\n"
+        """
+    )
+    project.pytest()
+    assert project.outcomes == {"test_changes": "passed"}
+
+
 def test_a_preload_that_crashes_is_blamed_on_those_who_import_it(project):
     project.write(bad="import os; os.abort()", test_a=INNOCENT, test_b="import bad")
     project.pytest(preload="bad")

@@ -12,6 +12,7 @@ import pytest
 from support import warm
 
 SOURCE = r"""
+#define _GNU_SOURCE
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,20 @@ SOURCE = r"""
 
 static int owner, failed_in, context, sticky, spin;
 
+/* As slow a `getenv` as can be: it reads the table of variables while a test changes them. */
+volatile int progress;
+static void read_variables_slowly(void) {
+    char **table = environ;
+    size_t size = 0;
+    while (table[size++]);
+    void *before = memcpy(malloc(size * sizeof *table), table, size * sizeof *table);
+    progress = 2;
+    for (int n = 0; n < 2000 && progress < 3; n++) usleep(10000);
+    if (memcmp(before, table, size * sizeof *table)) raise(SIGSEGV);
+}
+
 int cuInit(int flags) {
+    if (progress == 1) read_variables_slowly();
     const char *status = getenv("FAKE_INIT_STATUS");
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     if (getenv("FAKE_HIDES") && visible && (!*visible || *visible == '-')) status = "100";

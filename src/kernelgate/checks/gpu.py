@@ -24,6 +24,7 @@ from kernelgate.checks.memory.guarded import (
 )
 from kernelgate.checks.memory.unguarded import StorageCopies, views_memory, with_flags
 from kernelgate.errors import MachineError
+from kernelgate.machine import driver
 from kernelgate.machine.hardware import CPU, Target
 from kernelgate.records.outcomes import Outcome, Phase
 
@@ -47,9 +48,10 @@ class Replay:
 
 
 class Gpu:
-    def __init__(self, target: Target, *, opening: bool = False) -> None:
-        """With `opening`, another thread is creating the context, and a build does not wait."""
-        self.target, self._opening = target, opening
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        #: Another thread is creating the context, and a build does not wait for it.
+        self._opening = driver.is_opening()
         #: How many launches to keep as `replays`.
         self.max_replays = 0
         self.replays: list[Replay] = []
@@ -59,7 +61,7 @@ class Gpu:
         if self._device == "cuda":
             if not torch.cuda.is_available():
                 raise MachineError(f"there is a GPU, but torch {torch.__version__} cannot use it")
-            if not opening:
+            if not self._opening:
                 self._synchronize()  # Creates the context now, outside the launch's deadline.
 
     def build(self, builder: Callable[..., T], /, *args: Hashable, **constants: Hashable) -> T:
@@ -159,6 +161,7 @@ class Gpu:
         if self._opening:
             self._opening = False
             with phase(Phase.IMPORT):
+                driver.wait_until_open()  # torch calls `setenv` from C++ as it initialises CUDA.
                 self._synchronize()
 
     def _place(self, role: Role, like: Tensor, align: int) -> Guarded:

@@ -9,7 +9,6 @@ import pytest
 
 from kernelgate.case import Wrapper, marks, options
 from kernelgate.case.phases import phase
-from kernelgate.machine import driver
 from kernelgate.machine.hardware import Target, find_device
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ def gpu(request: pytest.FixtureRequest) -> Iterator["Gpu"]:
         from kernelgate.checks.gpu import Gpu
 
         target = request.config.stash.get(options.TARGET, None) or _unsupervised(request.config)
-        gpu = Gpu(target, opening=driver.is_opening())
+        gpu = Gpu(target)
     seed_inputs(request.config, request.node.nodeid)
     request.node.stash[options.GPU] = gpu
     yield gpu

@@ -6,6 +6,9 @@ They go through ctypes because cuda-bindings is among the pins under test.
 import ctypes
 import os
 import threading
+import time
+
+from kernelgate.machine import getenv
 
 LIBRARY = "libcuda.so.1"
 
@@ -54,6 +57,11 @@ def is_opening() -> bool:
     return any(thread.name == _CONTEXT_THREAD for thread in threading.enumerate())
 
 
+def wait_until_open() -> None:
+    while is_opening():
+        time.sleep(0.01)
+
+
 def open_in_background() -> None:
     """Create the first GPU's primary context. An error shows at its first use."""
 
@@ -62,6 +70,7 @@ def open_in_background() -> None:
         if not cuda.cuInit(0):
             cuda.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0)
 
+    getenv.protect(is_opening)  # The driver reads its settings from the environment.
     threading.Thread(target=create, name=_CONTEXT_THREAD, daemon=True).start()
 
 

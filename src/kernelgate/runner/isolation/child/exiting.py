@@ -4,7 +4,6 @@ import atexit
 import ctypes
 import errno
 import sys
-import time
 from typing import NoReturn
 
 from kernelgate.machine import driver
@@ -33,7 +32,6 @@ def exit_interpreter() -> NoReturn:
 
     SystemExit would first unwind the frames of the fork server, which this process has inherited.
     """
-    while driver.is_opening():  # The driver must not be unloaded under that thread.
-        time.sleep(0.01)
+    driver.wait_until_open()  # The driver must not be unloaded under that thread.
     ctypes.pythonapi.Py_Exit(0)
     raise AssertionError("Py_Exit does not return")
