@@ -1,5 +1,6 @@
 """Runs each case in a child process under its deadlines, and reruns it after a failure."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -7,10 +8,10 @@ from dataclasses import dataclass, replace
 from kernelgate.case.deadlines import Clock
 from kernelgate.case.lock import ReadWriteLock
 from kernelgate.case.switches import UNCHECKED
-from kernelgate.machine.hardware import Target
+from kernelgate.machine.hardware import CPU, Target
 from kernelgate.records import Case
 from kernelgate.records.outcomes import RED, Outcome, Phase
-from kernelgate.runner.isolation import messages, out_of_memory, unchecked
+from kernelgate.runner.isolation import messages, out_of_memory, stalls, unchecked
 from kernelgate.runner.isolation.attempt import Attempt, combine
 from kernelgate.runner.isolation.children import ChildManager
 from kernelgate.runner.isolation.messages import Planned
@@ -24,6 +25,8 @@ class Supervisor:
     gpu_arch: str | None
     #: Shared with the machine's other workers, if any. Its writer has all of the memory.
     memory_lock: ReadWriteLock | None = None
+    #: Shared with the other workers of its GPU, if any.
+    gpu_log: stalls.GpuLog | None = None
 
     def run(
         self, planned: Planned, following: Planned | None, is_known: Callable[[Case], bool]
@@ -40,13 +43,18 @@ class Supervisor:
                 return self._attempt(planned, following, target)
 
         attempt = run_once(alone=False)
-        first = attempt.case
+        first, ended = attempt.case, time.monotonic()
         expected = first.outcome is planned.mutant.expects if planned.mutant else is_known(first)
+        if log := self.gpu_log if target.runs and target.arch != CPU else None:
+            log.add(first, expected=expected)
         if first.outcome in RED and not (expected or unchecked.unsupported_feature(first)):
             rerun = run_once(alone=out_of_memory.caused(first))
             if out_of_memory.caused(rerun.case) and not out_of_memory.caused(first):
                 rerun = run_once(alone=True)
-            attempt = combine(attempt, rerun)
+            if log and rerun.case.outcome is Outcome.PASSED and log.explains(first, ended):
+                attempt = replace(rerun, case=replace(rerun.case, message=stalls.NOTE))
+            else:
+                attempt = combine(attempt, rerun)
         if unchecked.is_needed(last := attempt.case) and not (expected or planned.mutant):
             with self.children.having(UNCHECKED, last.outcome):
                 attempt = unchecked.combine(attempt, run_once(alone=out_of_memory.caused(last)))

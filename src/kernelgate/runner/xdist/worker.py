@@ -15,6 +15,7 @@ from kernelgate.records import ROOT, Case, schema
 from kernelgate.records.outcomes import Outcome
 from kernelgate.runner.isolation.children import ChildManager
 from kernelgate.runner.isolation.messages import Uncollected
+from kernelgate.runner.isolation.stalls import GpuLog
 from kernelgate.runner.isolation.supervisor import Supervisor
 from kernelgate.runner.xdist import hosts, worker_config
 from kernelgate.runner.xdist.proxy_items import ProxyItems
@@ -46,9 +47,12 @@ def join(config: pytest.Config) -> None:
     children.basetemp, children.workerinput = config.option.basetemp, dict(workerinput)
     if worker.gpus and os.environ.get(VISIBLE) == worker.visible:  # Else a conftest has chosen.
         children.variables = {VISIBLE: worker.gpus[worker.number % len(worker.gpus)]}
-    # Every worker opens the lock before the first case starts, so any of them may remove it.
+    # Every worker opens these before the first case starts, so any of them may remove them.
     memory_lock = ReadWriteLock(f"kernelgate-memory-{worker.invocation.run}", 0o700)
     config.add_cleanup(memory_lock.remove)
+    gpu = worker.number % len(worker.gpus) if children.variables else 0
+    gpu_log = GpuLog(f"kernelgate-launches-{worker.invocation.run}-{gpu}")
+    config.add_cleanup(gpu_log.remove)
     try:
         plan: Plan = pickle.loads(
             sent_plan if isinstance(sent_plan, bytes) else sent_plan.receive()
@@ -56,5 +60,5 @@ def join(config: pytest.Config) -> None:
     except EOFError:  # The controller has given up.
         plan = Plan()
     children.avoided = {c.id: Uncollected(c, c.message) for c in (*plan.avoid, *avoid)}
-    supervisor = Supervisor(children, worker.target, worker.gpu_arch, memory_lock)
+    supervisor = Supervisor(children, worker.target, worker.gpu_arch, memory_lock, gpu_log)
     config.pluginmanager.register(ProxyItems(worker, plan.cases, supervisor))
