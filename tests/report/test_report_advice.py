@@ -188,6 +188,18 @@ def test_compile_times_are_of_the_same_cases_and_of_the_coldest_run():
     ]
 
 
+def test_a_version_that_had_one_suite_in_its_cache_has_no_compile_time_for_another():
+    def took(version, **seconds):
+        cases = (
+            case(f"{n}.py::test", "passed", seconds={"compile": s}) for n, s in seconds.items()
+        )
+        return record(*cases, version=version)
+
+    records = took("1", both=9), took("2", both=0.2, new=0.2)
+    (plot,) = plots.compile_times(survey(*records))
+    assert [(p.value, p.remark) for p in plot.points] == [(9, ""), (None, "from a cache")]
+
+
 def test_a_case_that_one_version_had_in_its_cache_is_in_no_compile_time():
     def took(version, *seconds):
         times = zip(IDS, seconds, strict=False)

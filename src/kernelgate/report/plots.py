@@ -17,6 +17,7 @@ MIN_BUILT_SHARE = 0.8
 CACHED_SHARE = 0.1
 
 _BUILT = (Outcome.PASSED, Outcome.COMPILED)
+_CACHED = "from a cache"
 _BROKEN = "does not install or import"
 
 #: By the index of a column, the seconds that each case took to compile.
@@ -98,9 +99,13 @@ def compile_times(data: ReportData) -> Iterator[Plot]:
             for suite, cases in by_suite.items():
                 points = seconds[toolchain_of(column.run), suite, record.run.hardware]
                 points[at] = max(cases, points.get(at, {}), key=lambda each: sum(each.values()))
+    left_out = {key: _left_out(columns) for key, columns in seconds.items()}
+    # A suite that has no cold run at all would show its cache hits as compile times.
+    cached = {at: why for each in left_out.values() for at, why in each.items() if why == _CACHED}
     for (toolchain, suite, machine), columns in sorted(seconds.items()):
-        remarks = _left_out(columns)
-        kept = {at: cases for at, cases in columns.items() if at not in remarks}
+        remarks = cached | left_out[toolchain, suite, machine]
+        if not (kept := {at: cases for at, cases in columns.items() if at not in remarks}):
+            continue
         cold = [id for id in _shared(kept) if _is_cold([cases[id] for cases in kept.values()])]
         made = (
             Point(at, round(sum(kept[at][id] for id in cold), 1))
@@ -120,7 +125,7 @@ def _left_out(columns: _Seconds) -> dict[int, str]:
     shared = _shared(kept)
     totals = {at: sum(cases[id] for id in shared) for at, cases in kept.items()}
     floor = CACHED_SHARE * max(totals.values())
-    return few | {at: "from a cache" for at, total in totals.items() if total < floor}
+    return few | {at: _CACHED for at, total in totals.items() if total < floor}
 
 
 def _shared(columns: _Seconds) -> list[str]:
