@@ -15,9 +15,9 @@ from support.browser import DESKTOP, PHONE, browser, go, tab
 __all__ = ["browser", "tab"]
 
 RECORDS = {
-    "cutlass": ("3.6", "3.6-cuda12.4", "3.8", "4.2"),
+    "cutlass": ("3.6", "3.6-cuda12.4", "3.8", "4.2.cold"),
     "cutlass-dsl": ("4.5.0-cu13", "4.6", "4.8", "4.9.0"),
-    "tilelang": ("0.1.8-plain", "0.1.10", "0.1.16"),
+    "tilelang": ("0.1.8-plain", "0.1.9.earlier", "0.1.10", "0.1.16"),
 }
 expect.set_options(timeout=20_000)
 
@@ -68,18 +68,23 @@ def row(page, suite, target):
 def test_compare_decides_on_each_suite_and_names_the_bugs_that_moved(page):
     compare(page, "tilelang-0.1.10@0.1.10", "tilelang-0.1.16@0.1.16")
     found = decisions(page)
-    assert found["language/tilelang_probes sm_90a"].startswith("NO-GO: 3 worked before")
-    assert re.match(r"UNKNOWN: .*2 slower by up to 2\.3 times", found["reduce_tails sm_90a"])
+    assert found["language/tilelang_probes sm_90a"].startswith("NO-GO: 7 worked before")
+    assert re.match(r"UNKNOWN: .*2 slower by up to 2\.4 times", found["reduce_tails sm_90a"])
     assert found["sparse_mla sm_90a"] == "GO: 16 failing on both sides; 332 passed on both"
     assert found["amd_flash_attention gfx942"].startswith("NOT RUN")
     expect(page.locator("[data-section] h2")).to_contain_text(
-        ["Regressions (3)", "New, and broken (39)", "Slower, not confirmed (2)"]
+        ["Regressions (7)", "New, and broken (20)", "Slower, not confirmed (2)"]
     )
-    # These probes do not compile, and the baseline's record is older than they are.
-    expect(page.locator("[data-section='Lost evidence'] h2")).to_have_text("Lost evidence (7)")
+    # The gate's text has 9 of those 20 as lost evidence: they were unsupported, and now fail.
+    expect(page.locator("[data-section='Lost evidence']")).to_have_count(0)
     brought = page.locator("[data-bugs$=brought] li", has_text="silently takes the whole fragment")
     expect(brought).to_contain_text("5 cases, which did not work before")
     expect(page.locator("[data-bugs$=fixed] li").first).to_contain_text("wrong")
+
+
+def test_a_failing_probe_that_is_newer_than_the_baselines_record_is_lost_evidence(page):
+    compare(page, "tilelang-0.1.9@0.1.9", "tilelang-0.1.16@0.1.16")
+    expect(page.locator("[data-section='Lost evidence'] h2")).to_have_text("Lost evidence (7)")
 
 
 def test_leaving_a_release_that_does_not_import_is_never_a_no_go(page):
@@ -136,7 +141,7 @@ def test_a_row_says_what_did_not_run(page):
     ]:
         expect(row(page, suite, target).locator(".caveat")).to_contain_text(caveat)
     cell = row(page, "reduce_tails", "ascend").locator("td").last
-    expect(cell).to_contain_text("4 wrong source† not run", use_inner_text=True)
+    expect(cell).to_contain_text("4 wrong source not run", use_inner_text=True)
     cell.locator("a").click()
     expect(page.locator(".grid td.chosen").first).to_contain_text("wrong source, not run")
 
