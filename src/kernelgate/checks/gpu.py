@@ -55,7 +55,7 @@ class Gpu:
         #: How many launches to keep as `replays`.
         self.max_replays = 0
         self.replays: list[Replay] = []
-        self._device = "cuda" if target.runs and target.arch != CPU else "cpu"
+        self._device = "cuda" if target.runs_on_gpu else "cpu"
         self._tensors: list[Guarded] = []
         self._built = self._launched = False
         if self._device == "cuda":

@@ -52,6 +52,10 @@ class Target:
     runs: bool
 
     @property
+    def runs_on_gpu(self) -> bool:
+        return self.runs and self.arch != CPU
+
+    @property
     def capability(self) -> int:
         """90 for sm_90a, and 0 for a target that is not an NVIDIA GPU."""
         return int(self.arch[3:].rstrip("af")) if self.arch.startswith("sm_") else 0

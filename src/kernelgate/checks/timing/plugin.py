@@ -10,7 +10,6 @@ from kernelgate.case import Wrapper, evidence, kernel_log, phases
 from kernelgate.case.options import GPU, TARGET, sanitizer
 from kernelgate.checks.timing.gpu_lock import GpuLock
 from kernelgate.errors import MachineError
-from kernelgate.machine.hardware import CPU
 from kernelgate.records.model import Timing, enclosing
 from kernelgate.records.outcomes import Phase
 from kernelgate.records.scrub import scrub_id
@@ -32,7 +31,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 def pytest_sessionstart(session: pytest.Session) -> None:
     target = session.config.stash[TARGET]
-    if target.runs and target.arch != CPU:
+    if target.runs_on_gpu:
         session.config.pluginmanager.register(TimingPlugin())
 
 

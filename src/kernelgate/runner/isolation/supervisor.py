@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from kernelgate.case.deadlines import Clock
 from kernelgate.case.lock import ReadWriteLock
 from kernelgate.case.switches import UNCHECKED
-from kernelgate.machine.hardware import CPU, Target
+from kernelgate.machine.hardware import Target
 from kernelgate.records import Case
 from kernelgate.records.outcomes import RED, Outcome, Phase
 from kernelgate.runner.isolation import messages, out_of_memory, stalls, unchecked
@@ -45,7 +45,8 @@ class Supervisor:
         attempt = run_once(alone=False)
         first, ended = attempt.case, time.monotonic()
         expected = first.outcome is planned.mutant.expects if planned.mutant else is_known(first)
-        if log := self.gpu_log if target.runs and target.arch != CPU else None:
+        log = self.gpu_log if target.runs_on_gpu else None
+        if log:
             log.add(first, expected=expected)
         if first.outcome in RED and not (expected or unchecked.unsupported_feature(first)):
             rerun = run_once(alone=out_of_memory.caused(first))

@@ -45,12 +45,13 @@ def join(config: pytest.Config) -> None:
     children = ChildManager(worker.invocation, deadlines, worker.target, report_failure)
     config.add_cleanup(children.close)
     children.basetemp, children.workerinput = config.option.basetemp, dict(workerinput)
+    gpu = 0
     if worker.gpus and os.environ.get(VISIBLE) == worker.visible:  # Else a conftest has chosen.
-        children.variables = {VISIBLE: worker.gpus[worker.number % len(worker.gpus)]}
+        gpu = worker.number % len(worker.gpus)
+        children.variables = {VISIBLE: worker.gpus[gpu]}
     # Every worker opens these before the first case starts, so any of them may remove them.
     memory_lock = ReadWriteLock(f"kernelgate-memory-{worker.invocation.run}", 0o700)
     config.add_cleanup(memory_lock.remove)
-    gpu = worker.number % len(worker.gpus) if children.variables else 0
     gpu_log = GpuLog(f"kernelgate-launches-{worker.invocation.run}-{gpu}")
     config.add_cleanup(gpu_log.remove)
     try:
