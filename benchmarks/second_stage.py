@@ -3,7 +3,7 @@
 python /path/to/benchmarks/second_stage.py OLD NEW [--with PIN]... [--keep DIR] -- PYTEST_ARGS
 
 Run it in the library's source folder, on a GPU. Every run has a new env, and so empty kernel
-caches; the install is not timed. Up to four run at once, so give `-n` a quarter of the cores.
+caches; the install is not timed. The two sides run at once, so give `-n` half of the cores.
 """
 
 import argparse
@@ -61,11 +61,10 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for the records and the logs")
     parser.add_argument("args", nargs="+", metavar="PYTEST_ARGS")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
+    with tempfile.TemporaryDirectory() as folder:
         options.scratch, options.keep = folder, options.keep or Path(folder, "results")
-        whole = pool.submit(run_sides, "all", options, {})
+        verdict = compare(*run_sides("all", options, {})).verdict
         first = compare(*run_sides("first", options, HIDDEN), Require.COMPILE)
-        verdict = compare(*whole.result()).verdict  # The GPU must be free for the second stage.
         second = compare(*run_sides("second", options, {}, only(first.gpu_cases.cases, folder)))
         print(f"all: {verdict.name}; two stages: {join_stages(first, second).verdict.name}")
 
