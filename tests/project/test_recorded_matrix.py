@@ -61,6 +61,23 @@ def test_a_race_covers_only_cases_that_it_was_seen_to_fail():
         assert not any(race.names(m.mutant.twin) for record in own for m in record.mutants)
 
 
+@pytest.mark.parametrize(
+    ("name", "test", "last"),
+    [
+        ("tilelang-0.1.11.race", "[guarded-form=nested-", 11),
+        ("tilelang-0.1.13.earlier", "test_top_k.py", 13),
+    ],
+)
+def test_a_rare_ending_is_known_on_every_version_that_has_its_cause(name, test, last):
+    """Most runs of those versions do not show it, and neither may their records."""
+    record = RECORDS[name]
+    rare = [case for case in record.cases if test in case.id and case.outcome is Outcome.WRONG]
+    assert rare
+    for patch in range(8, last + 2):
+        toolchain = replace(record.run.toolchain, version=f"0.1.{patch}")
+        assert {run_status.fails(case, ISSUES, toolchain) for case in rare} == {patch > last}, patch
+
+
 def test_a_mutant_is_excused_only_for_the_known_failure_of_its_twin():
     record = RECORDS["tilelang-0.1.8"]
     unbuilt = next(each for each in record.mutants if each.outcome is Outcome.COMPILE_ERROR)

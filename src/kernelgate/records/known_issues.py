@@ -59,7 +59,8 @@ class KnownIssue:
     #: The checksums of the error maps that go with the answers.
     error_maps: tuple[str, ...] = ()
     #: Its cases end differently from run to run: passed, wrong, in a fault or in a hang. A read of
-    #: unwritten shared memory counts, since another process's kernel can replace the poison.
+    #: unwritten shared memory counts, since another process's kernel can replace the poison. So do
+    #: unset registers, and a compiler whose output varies.
     race: bool = False
     kind: IssueKind = IssueKind.BUG
     workaround: str = ""
