@@ -69,7 +69,7 @@ def test_a_race_covers_only_cases_that_it_was_seen_to_fail():
     ],
 )
 def test_a_rare_ending_is_known_on_every_version_that_has_its_cause(name, test, last):
-    """Most runs of those versions do not show it, and neither may their records."""
+    """Most runs do not show it, so a version's own record may lack it."""
     record = RECORDS[name]
     rare = [case for case in record.cases if test in case.id and case.outcome is Outcome.WRONG]
     assert rare
