@@ -11,7 +11,8 @@ from kernelgate.fuzz.campaign import Campaign
 from kernelgate.fuzz.findings import Findings, read_failures
 from kernelgate.fuzz.interpret import answers, initial
 from kernelgate.fuzz.main import exit_code
-from kernelgate.fuzz.results import Result
+from kernelgate.fuzz.program import Node
+from kernelgate.fuzz.results import Result, cause
 from kernelgate.fuzz.script import script
 from kernelgate.fuzz.tasks import Answer, Job
 from kernelgate.records.known_issues import read_known_issues
@@ -183,3 +184,8 @@ def test_a_script_has_the_inputs_and_asserts_the_answer(at_mismatch):
     exec(text, {"launch": launch})
     with pytest.raises(AssertionError, match=r"got .*, want"):
         exec(text, {"launch": lambda *tensors: None})
+
+
+def test_a_program_of_only_loads_and_stores_has_a_named_group():
+    body = Node("body", args=(Node("store", args=(Node("load"),)),))
+    assert cause(replace(LANGUAGE.program(0, ()), body=body), WRONG) == "wrong: loads and stores"

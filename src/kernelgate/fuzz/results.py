@@ -59,4 +59,4 @@ def cause(program: Program, result: Result) -> str:
     if result.names_its_cause:
         return result.symptom
     names = {n.form.split()[0] if n.op == "step" else n.op for n in program.body.walk()}
-    return f"{result.symptom}: {' '.join(sorted(names - _COMMON))}"
+    return f"{result.symptom}: {' '.join(sorted(names - _COMMON)) or 'loads and stores'}"
